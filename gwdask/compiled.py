@@ -1,4 +1,4 @@
-"""The one decorator for compiled loops."""
+"""The decorators for compiled loops."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -7,9 +7,19 @@ import numba
 
 # Every fast-math flag but those that assume there is no NaN or infinity.
 _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
+_OPTIONS: dict[str, Any] = {
+    "cache": True, "nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"
+}  # fmt: skip
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` with Numba on first use, and keep the result on disk."""
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def leaf[Function: Callable[..., Any]](function: Function) -> Function:
+    """A `kernel` that makes and returns no array or list, and calls only others like it.
+
+    It need not count references to its arguments, which costs more than a short function's work.
+    """
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))

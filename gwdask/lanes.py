@@ -5,7 +5,7 @@ does not for the butterflies of an FFT. These vectors are explicit. LLVM maps ea
 register, two of AVX2 or four of NEON, so one kernel serves every processor.
 
 They support `+`, `-`, `*` and `/` with each other and with scalars, and exist only inside kernels.
-Nothing here checks bounds: arrays are contiguous, and offsets count their float32 elements.
+Nothing here checks bounds: arrays are contiguous, and offsets count their elements.
 """
 
 import math
@@ -128,9 +128,9 @@ _define_operator((operator.mul, operator.imul), "fmul")
 _define_operator((operator.truediv, operator.itruediv), "fdiv")
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any = _FLOATS) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [values[1]]), kind.as_pointer())
 
 
 def _load(_: Any, array: Any, offset: Any) -> Any:
@@ -139,6 +139,28 @@ def _load(_: Any, array: Any, offset: Any) -> Any:
 
     valid = array.dtype == types.float32 and array.layout == "C"
     return (_vector(array, types.intp), generate) if valid else None
+
+
+def _load_bytes(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, ir.VectorType(ir.IntType(8), LANES))
+        return builder.uitofp(builder.load(address, align=1), _FLOATS)
+
+    valid = array.dtype == types.uint8 and array.layout == "C"
+    return (_vector(array, types.intp), generate) if valid else None
+
+
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, ir.IntType(8))
+        # For reading, into every level of the cache, as data.
+        operands = [address, *map(ir.IntType(32), (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands
+        )
+
+    return (types.void(array, types.intp), generate) if array.layout == "C" else None
 
 
 def _store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
@@ -151,6 +173,10 @@ def _store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 load = intrinsic(_load)
 """load(array, offset): the 16 elements from `offset` on."""
+load_bytes = intrinsic(_load_bytes)
+"""load_bytes(array, offset): the same, of an array of bytes."""
+prefetch = intrinsic(_prefetch)
+"""prefetch(array, offset): start to bring that element, of any type, into the cache."""
 store = intrinsic(_store)
 """store(array, offset, vector): overwrite the 16 elements from `offset` on."""
 

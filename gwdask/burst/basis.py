@@ -9,14 +9,15 @@ from scipy import fft
 
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst import wdm
-from gwdask.compiled import kernel
+from gwdask.compiled import leaf
 from gwdask.lanes import LANES, aligned_zeros
 
+FEWEST_BANDS = 8
 DELAYS_IN_SAMPLE = 4
 PAD = 4
 """Seconds beyond which data have next to no part in a pixel."""
-# Pixels. The filters reach so far beyond the longest delay, and overlaps are 0 from the second on.
-_FILTER_REACH, _OVERLAP_REACH = 3, 10
+# Pixels. Overlaps are 0 from here on.
+_OVERLAP_REACH = 10
 _SECONDS_AT_ONCE = 56
 
 
@@ -26,7 +27,7 @@ class Basis(NamedTuple):
     rate: int
     """Hertz."""
     bands: Integers
-    """Each level has twice those of the one before."""
+    """`FEWEST_BANDS`, and then twice as many in each level."""
     middle: int
     """The place of no delay, with as many on each side. Zeros then fill up the last lanes."""
     filters: Floats
@@ -45,13 +46,16 @@ def most_delay(rate: int, longest_delay: float) -> int:
     return math.ceil(longest_delay * rate * DELAYS_IN_SAMPLE)
 
 
-@lru_cache(maxsize=4)
-def make_basis(rate: int, fewest_bands: int, levels: int, longest_delay: float) -> Basis:
-    """The tables for delays of up to `longest_delay` seconds either way."""
-    bands = fewest_bands << np.arange(levels)
+@lru_cache(maxsize=8)
+def make_basis(rate: int, levels: int, longest_delay: float, filter_reach: int = 3) -> Basis:
+    """The tables for delays of up to `longest_delay` seconds either way.
+
+    The filters reach so many pixels beyond that.
+    """
+    bands = FEWEST_BANDS << np.arange(levels)
     most = most_delay(rate, longest_delay)
     delays = np.arange(-most, most + 1) / DELAYS_IN_SAMPLE
-    reach = _FILTER_REACH + math.ceil(delays[-1] / fewest_bands)
+    reach = filter_reach + math.ceil(delays[-1] / FEWEST_BANDS)
     taps = np.arange(-reach, reach + 1)
     # Least squares for white noise, whose coefficients are correlated as the window overlaps.
     among = _overlap(1, np.zeros(1), np.subtract.outer(taps, taps).ravel()).reshape(len(taps), -1)
@@ -116,7 +120,7 @@ def fill_basebands(basis: Basis, strain: Floats, levels: Complexes) -> None:
             by_second[:, first:last] = found[:, PAD : PAD + last - first]
 
 
-@kernel
+@leaf
 def overlap(basis: Basis, pixels: Integers, one: int, other: int) -> complex:
     """The coefficient that pixel `one` gets from the waveform of a unit coefficient in `other`."""
     swapped = pixels[one, 0] < pixels[other, 0]

@@ -9,7 +9,6 @@ from gwdask.arrays import Booleans, Columns, Floats
 
 RATE = 1024
 """Hertz."""
-FEWEST_BANDS = 8
 BLACK_PROBABILITY = 1e-3
 
 

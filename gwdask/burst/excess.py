@@ -9,7 +9,7 @@ from scipy.special import gammainccinv
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst import wdm
 from gwdask.burst.basis import DELAYS_IN_SAMPLE, Basis, with_fewer_delays
-from gwdask.compiled import kernel
+from gwdask.compiled import kernel, leaf
 from gwdask.lanes import LANES, larger, load, multiply, root, spread, store
 
 STEP = 1 / 8
@@ -89,7 +89,7 @@ def _loudest_patterns(
                 _sum_patterns(recent, (band + 1) % width, loudest[band - reach, start:])
 
 
-@kernel
+@leaf
 def _sum_patterns(recent: Floats, oldest: int, loudest: Floats) -> None:
     """A pattern's energy is a quarter of the squared sum of the roots of two eigenvalues.
 

@@ -8,15 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
+from gwdask.burst.polarisation import (
+    TINY,
+    dominant_frame,
+    fill_patterns,
+    half_angle,
+    merit,
+    pair,
+    regulated,
+    set_pair,
+)
+from gwdask.burst.promise import promising_points
 from gwdask.burst.sky import Sky
-from gwdask.compiled import kernel
-from gwdask.lanes import LANES, Vector, if_greater, larger, load, root, spread, store, total
+from gwdask.compiled import kernel, leaf
+from gwdask.lanes import LANES, Vector, if_greater, larger, root, spread, store, total
 
-# The regulators: delta, and two thirds of the square of gamma.
-_PLUS_REGULATOR, _CROSS_REGULATOR = 0.5, 2 / 3
+# Two thirds of the square of gamma.
+_CROSS_REGULATOR = 2 / 3
 _LEAST_CORRELATION = 0.5
 _SAMPLED_POINTS = 8 * LANES
-_TINY = 1e-9
 
 
 class Fit(NamedTuple):
@@ -37,12 +47,17 @@ def best_fit(
 ) -> tuple[int, Fit]:
     """The cell of the best point, or -1 if none is coherent, and the fit there.
 
-    `delayed` and `weights` are of `delayed_amplitudes` and `sensitivities`. The `most_points`
-    that are tried are those of the cells in which the detectors are most correlated.
+    `delayed` and `weights` are of `delayed_amplitudes` and `sensitivities`. Only the
+    `most_points` that promise most are tried.
     """
     count, detectors = weights.shape
-    points = _promising_points(sky, delayed, min(most_points, len(sky.plus)) // LANES * LANES)
-    stiffness = _stiffness(sky, weights, active)
+    typical = np.zeros((1, detectors))
+    for k in range(detectors):
+        for row in range(count):
+            typical[0, k] += weights[row, k] ** 2
+        typical[0, k] = np.sqrt(typical[0, k] / count)
+    points = promising_points(sky, delayed, typical, active, most_points)
+    stiffness = _stiffness(sky, typical, active)
     # By pixel and lane: each detector's two parts of the signal, then the rest of a `Fit`.
     found = np.empty((count, 2 * detectors + 3, LANES), np.float32)
     fit = Fit(
@@ -66,99 +81,17 @@ def best_fit(
 
 
 @kernel
-def _promising_points(sky: Sky, delayed: Floats, count: int) -> Integers:
-    """Whole cells, by the most that the correlations agree with a wave from one of their points."""
-    detectors, plus, cross, delays = len(delayed), sky.plus, sky.cross, sky.delays
-    agreement = np.zeros(len(plus), np.float32)
-    for one in range(detectors):
-        for other in range(one):
-            for cell in range(len(delays)):
-                ours, theirs, product = delays[cell, one], delays[cell, other], np.float32(0)
-                for row in range(delayed.shape[1]):
-                    for part in range(2):
-                        product += delayed[one, row, part, ours] * delayed[other, row, part, theirs]
-                for point in range(sky.cell_starts[cell], sky.cell_starts[cell + 1]):
-                    alike = plus[point, one] * plus[point, other]
-                    agreement[point] += (alike + cross[point, one] * cross[point, other]) * product
-    promise, points, chosen = np.full(len(delays), -np.inf), np.empty(count, np.int64), 0
-    for point in range(len(plus)):
-        promise[sky.cells[point]] = max(promise[sky.cells[point]], agreement[point])
-    while chosen < count:
-        cell = int(promise.argmax())
-        promise[cell], first = -np.inf, sky.cell_starts[cell]
-        for point in range(first, min(sky.cell_starts[cell + 1], first + count - chosen)):
-            points[chosen], chosen = point, chosen + 1
-    return points
-
-
-@kernel
-def _stiffness(sky: Sky, weights: Floats, active: float) -> float:
+def _stiffness(sky: Sky, typical: Floats, active: float) -> float:
     """How loud a pixel must be for the second polarisation to be fitted in it."""
-    typical = np.zeros((1, weights.shape[1]))
-    for k in range(weights.shape[1]):
-        for row in range(len(weights)):
-            typical[0, k] += weights[row, k] ** 2
-        typical[0, k] = np.sqrt(typical[0, k] / len(weights))
+    patterns = np.empty((typical.shape[1], 2, LANES), np.float32)
     points, seeing = np.empty(LANES, np.int64), 1e-3
     for first in range(0, _SAMPLED_POINTS, LANES):
         for lane in range(LANES):
             points[lane] = (first + lane) * (len(sky.plus) // _SAMPLED_POINTS)
-        patterns = _patterns(sky, points)
-        _, weak, index = _dominant_frame(patterns, typical, 0, patterns)
+        fill_patterns(sky, points, patterns)
+        _, weak, index = dominant_frame(patterns, typical, np.intp(0), patterns)
         seeing += total(if_greater(weak, index * _CROSS_REGULATOR**2, 1, 0))
     return active * max((_SAMPLED_POINTS / seeing) ** 2 - 1, 0)
-
-
-@kernel
-def _patterns(sky: Sky, points: Integers) -> Floats:
-    patterns = np.empty((sky.plus.shape[1], 2, LANES), np.float32)
-    for k in range(len(patterns)):
-        for lane, point in enumerate(points):
-            patterns[k, 0, lane], patterns[k, 1, lane] = sky.plus[point, k], sky.cross[point, k]
-    return patterns
-
-
-@kernel
-def _pair(array: Floats, index: int) -> tuple[Vector, Vector]:
-    return load(array, 2 * index * LANES), load(array, (2 * index + 1) * LANES)
-
-
-@kernel
-def _set_pair(array: Floats, index: int, first: Vector, second: Vector) -> None:
-    store(array, 2 * index * LANES, first)
-    store(array, (2 * index + 1) * LANES, second)
-
-
-@kernel
-def _dominant_frame(
-    patterns: Floats, weights: Floats, row: int, frame: Floats
-) -> tuple[Vector, Vector, Vector]:
-    """Fill `frame` with the weighted patterns, turned to be at right angles with the longer first.
-
-    Gives their squared lengths, and the network index: 1 over how many detectors see the first.
-    """
-    first = second = mixed = fourth = spread(0.0)
-    for k in range(len(patterns)):
-        plus, cross = _pair(patterns, k)
-        a, b = plus * weights[row, k], cross * weights[row, k]
-        first, second, mixed = first + a * a, second + b * b, mixed + a * b
-    cosine, sine, difference = _half_angle(first - second, 2.0 * mixed)
-    strong = (first + second + difference) * 0.5 + _TINY
-    for k in range(len(patterns)):
-        plus, cross = _pair(patterns, k)
-        a = (plus * cosine + cross * sine) * weights[row, k]
-        _set_pair(frame, k, a, (cross * cosine - plus * sine) * weights[row, k])
-        fourth += a * a * a * a
-    return strong, larger(first + second - strong, _TINY), fourth / (strong * strong)
-
-
-@kernel
-def _half_angle(x: Vector, y: Vector) -> tuple[Vector, Vector, Vector]:
-    """The cosine and sine of half the angle of (x, y), up to a common sign, and its length."""
-    length = root(x * x + y * y)
-    cosine, sine = if_greater(0, x, y, x + length + _TINY), if_greater(0, x, length - x + _TINY, y)
-    scale = 1.0 / root(cosine * cosine + sine * sine)
-    return cosine * scale, sine * scale, length
 
 
 @kernel
@@ -166,8 +99,10 @@ def _fit_points(
     sky: Sky, points: Integers, delayed: Floats, weights: Floats, active: float,
     stiffness: float, found: Floats,
 ) -> Vector:  # fmt: skip
-    """Fill `found`, and give the statistic that the best point maximises; 0 if it is incoherent."""
-    patterns, detectors = _patterns(sky, points), len(delayed)
+    """Fill `found`, and give each point's `merit`; 0 if it is incoherent."""
+    detectors = len(delayed)
+    patterns = np.empty((detectors, 2, LANES), np.float32)
+    fill_patterns(sky, points, patterns)
     frame, data, signal = np.empty_like(patterns), np.empty_like(patterns), np.empty_like(patterns)
     delays = np.empty((detectors, LANES), np.uintp)
     for k in range(detectors):
@@ -179,26 +114,26 @@ def _fit_points(
             for lane in range(LANES):
                 data[k, 0, lane] = delayed[k, row, 0, delays[k, lane]]
                 data[k, 1, lane] = delayed[k, row, 1, delays[k, lane]]
-        strong, weak, index = _dominant_frame(patterns, weights, row, frame)
-        energy = along_re = along_im = across_re = across_im = spread(_TINY)
+        strong, weak, index = dominant_frame(patterns, weights, row, frame)
+        energy = along_re = along_im = across_re = across_im = spread(TINY)
         for k in range(detectors):
-            (real, imag), (plus, cross) = _pair(data, k), _pair(frame, k)
+            (real, imag), (plus, cross) = pair(data, k), pair(frame, k)
             energy += real * real + imag * imag
             along_re, along_im = along_re + real * plus, along_im + imag * plus
             across_re, across_im = across_re + real * cross, across_im + imag * cross
         on, seen = if_greater(energy, active, 1, 0), along_re * along_re + along_im * along_im
-        first = on / larger(strong, _PLUS_REGULATOR * root(2.0 * index * seen / energy))
-        ratio = root((across_re * across_re + across_im * across_im) / (seen + _TINY))
-        second = first / larger(weak * first + _TINY, (0.1 + stiffness / energy) * ratio)
+        first = on / regulated(strong, index, seen, energy)
+        ratio = root((across_re * across_re + across_im * across_im) / (seen + TINY))
+        second = first / larger(weak * first + TINY, (0.1 + stiffness / energy) * ratio)
         residual = fitted = spread(0.0)
         at = row * found.shape[1] * LANES
         for k in range(detectors):
-            (real, imag), (plus, cross) = _pair(data, k), _pair(frame, k)
+            (real, imag), (plus, cross) = pair(data, k), pair(frame, k)
             own_re = along_re * plus * first + across_re * cross * second
             own_im = along_im * plus * first + across_im * cross * second
             residual += (real - own_re) * (real - own_re) + (imag - own_im) * (imag - own_im)
             fitted += own_re * own_re + own_im * own_im
-            _set_pair(signal, k, own_re, own_im)
+            set_pair(signal, k, own_re, own_im)
             store(found, at + 2 * k * LANES, own_re)
             store(found, at + (2 * k + 1) * LANES, own_im)
         shared, freedom = _coherent_energy(signal, data), strong * first + weak * second
@@ -206,28 +141,25 @@ def _fit_points(
             store(found, at + (2 * detectors + place) * LANES, value)
         count, energies, coherent = count + on, energies + energy * on * 0.5, coherent + shared
         noise += residual * on * 0.5 + freedom
-        own = shared / (larger(shared, 0.0 - shared) + residual * 0.5 + freedom + _TINY)
+        own = shared / (larger(shared, 0.0 - shared) + residual * 0.5 + freedom + TINY)
         correlation += fitted * (own - _LEAST_CORRELATION)
-    chisq = larger(noise / (count * detectors + root(count) + _TINY), 1)
-    null = larger(noise * chisq - count * (detectors - 1), _TINY)
-    merit = (energies - noise) * coherent / (coherent + null)
-    return if_greater(correlation, 0, if_greater(coherent, 0, merit, 0), 0)
+    return if_greater(correlation, 0, merit(count, energies, noise, coherent, detectors), 0)
 
 
-@kernel
+@leaf
 def _coherent_energy(signal: Floats, data: Floats) -> Vector:
     """The part of the signal's energy that comes from products of different detectors."""
     x = y = shared = spread(0.0)
     for k in range(len(signal)):
-        real, imag = _pair(signal, k)
+        real, imag = pair(signal, k)
         x, y = x + real * real - imag * imag, y + 2.0 * real * imag
-    cosine, sine, _ = _half_angle(x, y)
+    cosine, sine, _ = half_angle(x, y)
     for a, b in ((cosine, sine), (0.0 - sine, cosine)):
         energy = product = alone = spread(0.0)
         for k in range(len(signal)):
-            (own_re, own_im), (real, imag) = _pair(signal, k), _pair(data, k)
+            (own_re, own_im), (real, imag) = pair(signal, k), pair(data, k)
             own = own_re * a + own_im * b
             match = own * (real * a + imag * b)
             energy, product, alone = energy + own * own, product + match, alone + match * match
-        shared += energy * (1.0 - alone / (product * product + _TINY))
+        shared += energy * (1.0 - alone / (product * product + TINY))
     return shared

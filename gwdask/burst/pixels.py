@@ -1,26 +1,31 @@
-"""The pixels of one level that have excess power in the network, in clusters."""
+"""The pixels of one level that have excess power in the network, in clusters.
+
+A pixel's place is n times the number of bands, plus m.
+"""
 
 import numpy as np
 
 from gwdask.arrays import Integers
 from gwdask.burst.excess import STEP
-from gwdask.compiled import kernel
+from gwdask.compiled import kernel, leaf
+from gwdask.lanes import Vector
 
 NOISE_ENERGY = 2.32
 """The standardised energy from which a detector takes part in a pixel."""
-LEAST_SHARED_ENERGY = 25.0
-_LEAST_SHARE = 0.1
+LEAST_SHARE = 0.1
+"""Of a cluster's energy, in pixels in which two detectors take part."""
+_LEAST_SHARED_ENERGY = 25.0
 _TIME_GAP, _FREQUENCY_GAP = 2, 3
 
 
-@kernel
-def shared_energy(amplitudes: np.float32, energy: np.float32, detectors: int) -> np.float32:
+@leaf
+def shared_energy(amplitudes: Vector, energy: Vector, detectors: int) -> Vector:
     """A pixel's energy above noise, as far as detectors share it; from their sums of each."""
-    above_noise = energy - np.float32(detectors * NOISE_ENERGY)
+    above_noise = energy - detectors * NOISE_ENERGY
     return above_noise - above_noise * energy / (amplitudes * amplitudes)
 
 
-@kernel
+@leaf
 def root_of(parents: Integers, member: int) -> int:
     """The member that stands for the group, where each has a parent in it."""
     while parents[member] != member:
@@ -31,121 +36,141 @@ def root_of(parents: Integers, member: int) -> int:
 
 @kernel
 def select_clusters(
-    excess: Integers, level: int, bands: int, span: tuple[int, int], shift: int,
-    threshold: float, found: Integers, count: int,
-) -> int:  # fmt: skip
-    """Add the clusters that the detectors share to the first `count` rows of `found`.
+    excess: Integers, level: int, bands: int, shift: int, threshold: float,
+    wanted: tuple[int, int], limits: tuple[int, int],
+) -> Integers:  # fmt: skip
+    """The clusters that the detectors share, and that have a pixel in the `wanted` range of n.
 
-    `span` is of places in the first detector's row of `excess`, and each detector is `shift` on
-    from the one before. Rows are a pixel's level, n and m, its energy in steps squared, and the
-    first row of its cluster, whose rows are together. Gives the new count.
+    They are whole, as far as the `limits` on n allow. Each detector is `shift` places on from the
+    one before. A cluster's rows are together: each pixel's level, n and m, its energy in steps
+    squared, and whether it is the first.
     """
-    least, first, edge = int(np.ceil(threshold / STEP**2)), count, 3 * bands
-    clipped = _clipped_sums(excess, level, span, shift, least, edge)
-    words = clipped.view(np.int64)
-    for word in range(len(words)):
-        if not words[np.uintp(word)]:
-            continue
-        for place in range(4 * word, 4 * word + 4):
-            if clipped[place] and _is_black(clipped, place, bands, least):
-                found[count, 0], found[count, 3], own = level, 0, span[0] + place - edge
-                found[count, 1], found[count, 2] = own // bands, own & (bands - 1)
-                for detector in range(len(excess)):
-                    found[count, 3] += excess[detector, level, own + detector * shift] ** 2
-                count += 1
-    if count == first:
-        return count
-    black = found[first:count].copy()
-    clusters = join_pixels(black)
-    sizes = _shared_sizes(excess, black, clusters, bands, shift)
-    count, free = first, np.empty(len(black), np.int64)
-    for row, cluster in enumerate(clusters):
-        if cluster == row:
-            free[row], black[row, 4], count = count, count, count + sizes[row]
-        if sizes[cluster]:
-            for column in range(4):
-                found[free[cluster], column] = black[row, column]
-            found[free[cluster], 4] = black[cluster, 4]
-            free[cluster] += 1
-    return count
+    least, spare = int(np.ceil(threshold / STEP**2)), 2 * _TIME_GAP
+    while True:
+        low, high = max(wanted[0] - spare, limits[0]), min(wanted[1] + spare, limits[1])
+        places = _black_places(excess, level, bands, shift, least, low * bands, high * bands)
+        clusters, lasts = join_pixels(places, bands), np.empty_like(places)
+        for row in range(len(places)):
+            lasts[clusters[row]] = places[row]
+        sizes, whole = np.zeros_like(places), True
+        for row in range(len(places)):
+            first, last = places[clusters[row]], lasts[clusters[row]]
+            if first < wanted[1] * bands and last >= wanted[0] * bands:
+                sizes[clusters[row]] += 1
+                whole &= (low == limits[0]) | (first >= (low + _TIME_GAP) * bands)
+                whole &= (high == limits[1]) | (last < (high - _TIME_GAP) * bands)
+        if whole:
+            return _shared_clusters(excess, level, bands, shift, places, clusters, sizes)
+        spare *= 4
+
+
+@kernel
+def _black_places(
+    excess: Integers, level: int, bands: int, shift: int, least: int, start: int, end: int
+) -> Integers:
+    """Those of pixels that are loud enough alone, or with their neighbours along a rising chirp."""
+    edge = 2 * bands + 4
+    clipped = _clipped_sums(excess, level, shift, least, start - edge, end + edge)
+    words, places, count = clipped.view(np.int64), np.empty(end - start + 1, np.int64), 0
+    for word in range(edge // 4, len(words) - edge // 4):
+        if words[np.uintp(word)]:
+            for place in range(4 * word, 4 * word + 4):
+                places[np.uintp(count)] = place
+                count += clipped[np.uintp(place)] != 0
+    black = 0
+    for row in range(count):
+        place = places[row]
+        band, own = (place - edge) & (bands - 1), np.int64(clipped[np.uintp(place)])
+        near_up, far_up = _beside(clipped, place, bands, 1, bands - 1 - band)
+        near_down, far_down = _beside(clipped, place, -bands, -1, band)
+        beside = max(near_up + near_down, near_up + far_up, near_down + far_down)
+        places[np.uintp(black)] = place + start - edge
+        black += (own >= 2 * least) | (own * beside >= 4 * least * least)
+    return places[:black]
 
 
 @kernel
 def _clipped_sums(
-    excess: Integers, level: int, span: tuple[int, int], shift: int, least: int, edge: int
+    excess: Integers, level: int, shift: int, least: int, start: int, end: int
 ) -> Integers:
-    """The summed energy between two `edge`s of zeros: 0 under `least`, and at most twice that."""
-    clipped = np.zeros(span[1] - span[0] + 2 * edge, np.uint16)
-    inner, ceiling = clipped[edge:-edge], np.uint16(2 * least)
+    """The summed energy: 0 under `least`, and at most twice that."""
+    clipped, ceiling = np.zeros(end - start, np.uint16), np.uint16(2 * least)
     for detector in range(len(excess)):
-        own = excess[detector, level, span[0] + detector * shift :]
+        own = excess[detector, level, start + detector * shift :]
         floor = np.uint16(least * (detector == len(excess) - 1))
-        for place in range(len(inner)):
+        for place in range(len(clipped)):
             square = min(np.uint16(own[place] * own[place]), ceiling)
-            energy = min(np.uint16(inner[place] + square), ceiling)
-            inner[place] = energy if energy >= floor else np.uint16(0)
+            energy = min(np.uint16(clipped[place] + square), ceiling)
+            clipped[place] = energy if energy >= floor else np.uint16(0)
     return clipped
 
 
-@kernel
-def _is_black(clipped: Integers, place: int, bands: int, least: int) -> bool:
-    """Whether a pixel is loud enough alone, or with its neighbours along a rising chirp."""
-    band = place & (bands - 1)
-    near_up, far_up = _beside(clipped, place, bands, 1, bands - 1 - band)
-    near_down, far_down = _beside(clipped, place, -bands, -1, band)
-    beside = max(near_up + near_down, near_up + far_up, near_down + far_down, 0)
-    return bool((clipped[place] >= 2 * least) | (clipped[place] * beside >= 4 * least * least))
-
-
-@kernel
+@leaf
 def _beside(
     clipped: Integers, place: int, later: int, higher: int, room: int
 ) -> tuple[np.int64, np.int64]:
     """The sums of the three nearest neighbours on one side, and of the three next."""
-    first, second = place + later, place + 2 * later
-    near = clipped[first] + (clipped[place + higher] + clipped[first + higher]) * (room > 0)
-    far = (clipped[first + 2 * higher] + clipped[second + 2 * higher]) * (room > 1)
-    return np.int64(near), np.int64(far + clipped[second + higher] * (room > 0))
+    at, first, second = np.uintp, place + later, place + 2 * later
+    near = (clipped[at(place + higher)] + clipped[at(first + higher)]) * (room > 0)
+    far = (clipped[at(first + 2 * higher)] + clipped[at(second + 2 * higher)]) * (room > 1)
+    return (
+        np.int64(near + clipped[at(first)]),
+        np.int64(far + clipped[at(second + higher)] * (room > 0)),
+    )
 
 
 @kernel
-def join_pixels(pixels: Integers) -> Integers:
-    """For pixels in order of n and m, the first of the cluster that each is in."""
-    parents = np.arange(len(pixels))
-    for earlier in range(_TIME_GAP + 1):
-        low = 0
-        for row in range(len(pixels)):
-            n, m = pixels[row, 1] - earlier, pixels[row, 2]
-            while (pixels[low, 1], pixels[low, 2]) < (n, m - _FREQUENCY_GAP):
-                low += 1
-            for other in range(low, row):
-                if (pixels[other, 1], pixels[other, 2]) > (n, m + _FREQUENCY_GAP):
+def join_pixels(places: Integers, bands: int) -> Integers:
+    """For each of some rising `places`, the row of the first in its cluster."""
+    # A run is of pixels of one time that are joined: its first row, and its first and last place.
+    runs, parents, count = np.empty((len(places), 3), np.int64), np.empty_like(places), 0
+    for row, place in enumerate(places):
+        before = places[row - 1] if row else -bands
+        if place - before > _FREQUENCY_GAP or place ^ before >= bands or not row:
+            runs[count, 0], runs[count, 1] = row, place
+            count += 1
+        parents[row], runs[count - 1, 2] = runs[count - 1, 0], place
+    for back in range(bands, (_TIME_GAP + 1) * bands, bands):
+        other = 0
+        for run in range(count):
+            lowest = runs[run, 1] & -bands
+            low = max(runs[run, 1] - _FREQUENCY_GAP, lowest) - back
+            high = min(runs[run, 2] + _FREQUENCY_GAP, lowest + bands - 1) - back
+            while runs[other, 2] < low:
+                other += 1
+            for near in range(other, run):
+                if runs[near, 1] > high:
                     break
-                ours, theirs = root_of(parents, row), root_of(parents, other)
+                ours, theirs = root_of(parents, runs[run, 0]), root_of(parents, runs[near, 0])
                 parents[max(ours, theirs)] = min(ours, theirs)
-    for row in range(len(pixels)):
+    for row in range(len(places)):
         parents[row] = parents[parents[row]]
     return parents
 
 
 @kernel
-def _shared_sizes(
-    excess: Integers, pixels: Integers, clusters: Integers, bands: int, shift: int
-) -> Integers:
-    """By a cluster's first pixel, its size; or 0 unless two detectors have a part in it."""
-    shared, balance = np.zeros(len(pixels)), np.zeros(len(pixels))
-    sizes = np.zeros(len(pixels), np.int64)
-    for row in range(len(pixels)):
-        place, energy = pixels[row, 1] * bands + pixels[row, 2], pixels[row, 3] * STEP**2
-        amplitudes, loudest = 0.0, 0.0
+def _shared_clusters(
+    excess: Integers, level: int, bands: int, shift: int, places: Integers, clusters: Integers,
+    sizes: Integers,
+) -> Integers:  # fmt: skip
+    """The rows of those clusters that have a size, and in which two detectors take part."""
+    sums, energies = np.zeros((len(places), 2)), np.empty_like(places)
+    for row, place in enumerate(places):
+        steps, squares, loudest = 0, 0, 0
         for detector in range(len(excess)):
-            amplitude = excess[detector, pixels[row, 0], place + detector * shift] * STEP
-            amplitudes, loudest = amplitudes + amplitude, max(loudest, amplitude)
-        shared[clusters[row]] += shared_energy(
-            np.float32(amplitudes), np.float32(energy), len(excess)
-        )
-        balance[clusters[row]] += energy * ((energy - loudest**2 > NOISE_ENERGY) - _LEAST_SHARE)
-        sizes[clusters[row]] += 1
-    for row in range(len(pixels)):
-        sizes[row] *= shared[row] >= LEAST_SHARED_ENERGY and balance[row] >= 0
-    return sizes
+            own = np.int64(excess[detector, level, np.uintp(place + detector * shift)])
+            steps, squares, loudest = steps + own, squares + own * own, max(loudest, own)
+        takes_part, energies[row] = (squares - loudest**2) * STEP**2 > NOISE_ENERGY, squares
+        sums[clusters[row], 0] += shared_energy(steps * STEP, squares * STEP**2, len(excess))
+        sums[clusters[row], 1] += squares * (takes_part - LEAST_SHARE)
+    free, count = np.empty_like(places), 0
+    for row in range(len(places)):
+        sizes[row] *= (sums[row, 0] >= _LEAST_SHARED_ENERGY) & (sums[row, 1] >= 0)
+        free[row], count = count, count + sizes[row]
+    found = np.empty((count, 5), np.int64)
+    for row, cluster in enumerate(clusters):
+        if sizes[cluster]:
+            at, place = free[cluster], places[row]
+            found[at, 0], found[at, 1], found[at, 2] = level, place // bands, place & (bands - 1)
+            found[at, 3], found[at, 4], free[cluster] = energies[row], row == cluster, at + 1
+    return found

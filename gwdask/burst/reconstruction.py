@@ -1,4 +1,4 @@
-"""From the seconds of a lag that may hold an event to the events in them."""
+"""From the moments of a lag that may hold an event to the events in them."""
 
 from typing import NamedTuple
 
@@ -6,26 +6,34 @@ import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis
+from gwdask.burst.correlation import is_correlated
 from gwdask.burst.energies import measure
 from gwdask.burst.likelihood import best_fit
-from gwdask.burst.pixels import select_clusters
 from gwdask.burst.sky import Sky
 from gwdask.burst.stretch import Stretch, amplitudes_at, delayed_amplitudes, sensitivities
-from gwdask.burst.subnetwork import ACTIVE_ENERGY, passes_subnetwork
-from gwdask.burst.superclusters import group_clusters
+from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, subnetwork_cover
+from gwdask.burst.superclusters import gather_clusters, group_clusters
 from gwdask.compiled import kernel
+
+_DISCOUNT = 0.15
 
 
 class Network(NamedTuple):
     """All that decides the events but the data."""
 
     basis: Basis
+    coarse: Basis
+    """The same, with delays of whole samples."""
+    rough: Basis
+    """For the screen."""
     sky: Sky
     thresholds: Floats
     """Of `gwdask.burst.excess.network_thresholds`."""
     least_rho: float
     sky_points: int
     """How many are tried for each event."""
+    least_correlated: float = 0.0
+    """For two detectors, what `is_correlated` must find in an event's pixels; 0 for anything."""
 
 
 class Reconstruction(NamedTuple):
@@ -47,26 +55,12 @@ class Reconstruction(NamedTuple):
 def reconstruct_windows(
     stretch: Stretch, network: Network, windows: Integers
 ) -> list[Reconstruction]:
-    """The events in windows, which are rows of a lag, a first second and an end second.
-
-    An event is in a window if its loudest pixel is at least a second inside it.
-    """
-    basis, events = network.basis, []
-    longest = 0
+    """The events in each window, for which see `gather_clusters`."""
+    events = []
     for window in windows:
-        longest = max(longest, window[2] - window[1])
-    found = np.empty((longest * basis.rate * len(basis.bands), 5), np.int64)
-    for window in windows:
-        lag, span, count = window[0], (window[1] * basis.rate, window[2] * basis.rate), 0
-        for level, bands in enumerate(basis.bands):
-            count = select_clusters(
-                stretch.excess, level, bands, span, lag * basis.rate, network.thresholds[level],
-                found, count,
-            )  # fmt: skip
-        for pixels in group_clusters(basis, found[:count]):
-            time = pixels[0, 1] * basis.bands[pixels[0, 0]]
-            if span[0] + basis.rate <= time < span[1] - basis.rate:
-                events.extend(reconstruct(stretch, network, pixels, lag))
+        clusters = gather_clusters(stretch.excess, network.basis, network.thresholds, window)
+        for pixels in group_clusters(network.basis, clusters):
+            events.extend(reconstruct(stretch, network, pixels, window[0]))
     return events
 
 
@@ -74,13 +68,23 @@ def reconstruct_windows(
 def reconstruct(
     stretch: Stretch, network: Network, pixels: Integers, lag: int
 ) -> list[Reconstruction]:
-    """The event of these pixels, loudest first, or none if it fails a cut."""
-    basis, sky, events = network.basis, network.sky, []
-    weights, present = sensitivities(stretch, basis, pixels, lag), 0
-    for weight in weights[0]:
+    """The event of these pixels, or none if it fails a cut."""
+    events = []
+    basis, sky, present = network.basis, network.sky, np.intp(0)
+    for weight in sensitivities(stretch, basis, pixels[:1], lag)[0]:
         present += weight > 0
-    delayed, active = delayed_amplitudes(stretch, basis, pixels, lag), ACTIVE_ENERGY * present
-    if passes_subnetwork(basis, sky, pixels, delayed, active, network.least_rho):
+    delayed = delayed_amplitudes(stretch, network.coarse, pixels, lag)
+    active, together = ACTIVE_ENERGY * present, np.zeros(len(pixels), np.int64)
+    if network.least_correlated and not is_correlated(
+        delayed, network.coarse.middle, together, _DISCOUNT, network.least_correlated
+    ):
+        return events
+    rows = active_rows(network.coarse, delayed, active)
+    cover = subnetwork_cover(basis, sky, pixels, delayed, rows, active, network.least_rho)
+    if cover:
+        pixels = pixels[rows]
+        delayed = delayed_amplitudes(stretch, basis, pixels, lag)
+        weights = sensitivities(stretch, basis, pixels, lag)
         cell, fit = best_fit(sky, delayed, weights, active, network.sky_points)
         if cell >= 0:
             delays = sky.delays[cell].copy()

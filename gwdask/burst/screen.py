@@ -1,121 +1,126 @@
-"""The few seconds of each lag that are worth reconstructing.
+"""The few moments of each lag that are worth reconstructing.
 
 An event has a seed in one detector that shares energy with another. With two detectors, the seeds
 of its moment must also be correlated between them at one delay.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gwdask.arrays import Integers
-from gwdask.burst.basis import Basis, with_fewer_delays
+from gwdask.arrays import Floats, Integers
+from gwdask.burst.basis import FEWEST_BANDS, Basis
+from gwdask.burst.correlation import is_correlated
+from gwdask.burst.excess import STEP
+from gwdask.burst.pairing import SEED_BITS, SHARED_BITS, SHARED_UNIT, TICK_BITS, pair_seeds
 from gwdask.burst.reconstruction import Network
-from gwdask.burst.seeds import (
-    LEADING_PIXELS,
-    SEED_BITS,
-    TICK_BITS,
-    TICKS_IN_SECOND,
-    Pairings,
-    pair_seeds,
-)
+from gwdask.burst.seeds import DETECTOR, END, FIRST_ROW, LEADING, LEVEL, START, Seeds, find_seeds
 from gwdask.burst.stretch import Stretch, delayed_amplitudes
-from gwdask.compiled import kernel
-from gwdask.lanes import LANES, any_greater, larger, load, spread
+from gwdask.compiled import kernel, leaf
 
-REACH = 2
-"""The seconds on each side of a moment that are reconstructed."""
-_LONGEST_WINDOW = 32
+# Seconds. Windows that follow each other so closely are joined, up to the longest.
+_WINDOW_GAP, _LONGEST_WINDOW = 0.5, 32
 # Ticks: pairings that follow each other so closely are one moment, up to its longest.
 _GAP, _LONGEST_MOMENT = 6, 16
-_MOST_SEEDS = 12
-# The share of the pixels' energy that is taken off their correlation, which spares loud glitches.
-_DISCOUNT = 0.1
+_MOST_PIXELS = 256
+_DISCOUNT = 0.125
+# Eight levels' pixels of four seconds.
+_REMEMBERED = 1 << 15
+_BELOW_TICK = SEED_BITS + SHARED_BITS
 
 
-def screen(stretch: Stretch, network: Network, seconds: range, lags: int, least: float) -> Integers:
-    """The windows for `reconstruct_windows`, where the correlated energy is at `least` so much."""
-    basis = network.basis
-    pairings = pair_seeds(stretch.excess, basis, tuple(network.thresholds), seconds, lags)
-    return _windows(stretch, with_fewer_delays(basis, 2), pairings, least)
+class Screen(NamedTuple):
+    """The least that a moment needs. Energies are standardised, but for the last."""
+
+    seed_energy: float
+    """Above the noise, in a seed's own detector."""
+    shared_energy: float
+    """Of a seed, with its partner."""
+    share: float
+    """Of their energy, in pixels in which both take part."""
+    ratio: float
+    """Of the seed's energy to its partner's. A much weaker one is left to the partner's seed."""
+    moment_energy: float
+    """What all the seeds of the moment share."""
+    correlated_energy: float
+    """The products of the two detectors' amplitudes, in the seeds' leading pixels."""
+
+
+def screen(
+    stretch: Stretch, network: Network, seconds: range, lags: int, least: Screen
+) -> Integers:
+    """The windows for `reconstruct_windows`, in `lags` from 0 on."""
+    basis, thresholds = network.basis, network.thresholds
+    seeds = find_seeds(stretch, basis, seconds, lags, least.seed_energy)
+    bounds = least.shared_energy, least.share, least.ratio
+    keys = pair_seeds(stretch.excess, seeds, thresholds, seconds, lags, basis.rate, bounds)
+    windows = _windows(stretch, network.rough, thresholds, seeds, keys, least)
+    windows[:, 1:3] = windows[:, 1:3].clip(seconds.start * basis.rate, seconds.stop * basis.rate)
+    return windows
 
 
 @kernel
-def _windows(stretch: Stretch, basis: Basis, pairings: Pairings, least: float) -> Integers:
-    keys, first, count = pairings.keys, 0, 0
-    windows = np.empty((len(keys), 3), np.int64)
-    pixels = np.empty((_MOST_SEEDS * LEADING_PIXELS, 4), np.int64)
+def _windows(
+    stretch: Stretch, basis: Basis, thresholds: Floats, seeds: Seeds, keys: Integers, least: Screen
+) -> Integers:
+    table, rate, first, count, shared = seeds.table, basis.rate, np.intp(0), 0, 0
+    windows, seen = np.empty((len(keys), 4), np.int64), np.zeros(_REMEMBERED, np.int32)
+    pixels, owners = np.empty((_MOST_PIXELS, 3), np.int64), np.empty(_MOST_PIXELS, np.int64)
     for last in range(1, len(keys) + 1):
-        start, end = keys[first] >> SEED_BITS, keys[last - 1] >> SEED_BITS
-        if last < len(keys) and keys[last] >> SEED_BITS <= min(end + _GAP, start + _LONGEST_MOMENT):
-            continue
-        lag, own, first = start >> TICK_BITS, keys[first:last], last
-        if len(stretch.excess) == 2 and not _is_correlated(
-            stretch, basis, pairings, own, lag, least, pixels
+        start, end = keys[first] >> _BELOW_TICK, keys[last - 1] >> _BELOW_TICK
+        shared += keys[last - 1] & (1 << SHARED_BITS) - 1
+        if last < len(keys) and keys[last] >> _BELOW_TICK <= min(
+            end + _GAP, start + _LONGEST_MOMENT
         ):
             continue
-        low = ((start - (lag << TICK_BITS)) + TICKS_IN_SECOND // 2) // TICKS_IN_SECOND - REACH
-        high = ((end - (lag << TICK_BITS)) + TICKS_IN_SECOND // 2) // TICKS_IN_SECOND + REACH
+        lag, rows, first = start >> TICK_BITS, range(first, last), last
+        enough, shared = shared * SHARED_UNIT >= least.moment_energy, 0
+        if not enough:
+            continue
+        if len(stretch.excess) == 2:
+            found = _leading_pixels(
+                stretch.excess, basis, thresholds, seeds, keys, rows, pixels, owners, seen
+            )
+            delayed = delayed_amplitudes(stretch, basis, pixels[:found], lag)
+            if not is_correlated(delayed, basis.middle, owners, _DISCOUNT, least.correlated_energy):
+                continue
+        low, high, levels = stretch.excess.shape[2], 0, 0
+        for row in rows:
+            seed = keys[row] >> SHARED_BITS & (1 << SEED_BITS) - 1
+            shift = table[seed, DETECTOR] * lag * rate
+            low, high = min(low, table[seed, START] - shift), max(high, table[seed, END] - shift)
+            levels |= 1 << table[seed, LEVEL]
         before = windows[count - 1]
-        if (
-            count
-            and before[0] == lag
-            and low + 2 <= before[2]
-            and high - before[1] <= _LONGEST_WINDOW
-        ):
-            before[2] = high
-        else:
-            windows[count, 0], windows[count, 1], windows[count, 2] = lag, low, high
-            count += 1
-    return windows[:count]
+        joins = count > 0 and before[0] == lag and low <= before[2] + _WINDOW_GAP * rate
+        if joins and high - before[1] <= _LONGEST_WINDOW * rate:
+            low, high, levels = min(low, before[1]), max(high, before[2]), levels | before[3]
+            count -= 1
+        windows[count, 0], windows[count, 1], windows[count, 2] = lag, low, high
+        windows[count, 3], count = levels, count + 1
+    return windows[:count].copy()
 
 
-@kernel
-def _is_correlated(
-    stretch: Stretch, basis: Basis, pairings: Pairings, keys: Integers, lag: int, least: float,
-    pixels: Integers,
-) -> bool:  # fmt: skip
-    """Sum, over the seeds of a moment, what each gains at one delay and with one sign."""
-    leading, count = pairings.leading, 0
-    for key in keys:
-        seed, known = key & (1 << SEED_BITS) - 1, count
-        for row in range(LEADING_PIXELS):
-            level, m = leading[seed, row, 0], leading[seed, row, 2]
-            if level < 0 or count == len(pixels):
-                break
-            n = leading[seed, row, 1] - pairings.detectors[seed] * lag * (
-                basis.rate // basis.bands[level]
-            )
-            fresh = (
-                basis.rate * REACH
-                <= n * basis.bands[level]
-                < stretch.excess.shape[2] - basis.rate * (lag + 2 * REACH)
-            )
-            for other in range(known):
-                fresh &= (
-                    (pixels[other, 1] != n) | (pixels[other, 2] != m) | (pixels[other, 0] != level)
-                )
-            pixels[count, 0], pixels[count, 1], pixels[count, 2], pixels[count, 3] = (
-                level,
-                n,
-                m,
-                seed,
-            )
-            count += fresh
-    delayed = delayed_amplitudes(stretch, basis, pixels[:count], lag)
-    delays = delayed.shape[3]
-    for lane in range(0, delays, LANES):
-        alike = opposed = product = energy = spread(0.0)
-        for row in range(count):
-            a, b = delayed[0, row, 0, basis.middle], delayed[0, row, 1, basis.middle]
-            at = 2 * (count + row) * delays + lane
-            real, imag = load(delayed, at), load(delayed, at + delays)
-            product += real * a + imag * b
-            energy += (real * real + imag * imag + (a * a + b * b)) * _DISCOUNT
-            if row + 1 == count or pixels[row + 1, 3] != pixels[row, 3]:
-                alike, opposed = (
-                    alike + larger(product - energy, 0),
-                    opposed + larger(0.0 - product - energy, 0),
-                )
-                product = energy = spread(0.0)
-        if any_greater(larger(alike, opposed), least):
-            return True
-    return False
+@leaf
+def _leading_pixels(
+    excess: Integers, basis: Basis, thresholds: Floats, seeds: Seeds, keys: Integers, rows: range,
+    pixels: Integers, owners: Integers, seen: Integers,
+) -> int:  # fmt: skip
+    """Fill in the `pixels` of a moment, each once, and the seeds that own them. Gives their number.
+
+    `seen` holds, for a pixel's place and level, the last moment that had it.
+    """
+    table, count, shift = seeds.table, 0, (keys[rows.start] >> _BELOW_TICK + TICK_BITS) * basis.rate
+    for key in rows:
+        seed = keys[key] >> SHARED_BITS & (1 << SEED_BITS) - 1
+        own, level, first = table[seed, DETECTOR], table[seed, LEVEL], table[seed, FIRST_ROW]
+        bands, least = basis.bands[level], thresholds[level] / STEP**2
+        for row in range(first, first + min(table[seed, LEADING], len(pixels) - count)):
+            place = seeds.places[row] - own * shift
+            theirs = excess[1 - own, level, place + (1 - own) * shift]
+            slot = (place << 3 | level) & (_REMEMBERED - 1)
+            pixels[count, 0], pixels[count, 1] = level, place // FEWEST_BANDS >> level
+            pixels[count, 2], owners[count] = place & (bands - 1), seed
+            loud = (seeds.steps[row] ** 2 + theirs**2 >= least) & (theirs * STEP >= 1)
+            count += loud & (seen[slot] != rows.stop)
+            seen[slot] = rows.stop
+    return count

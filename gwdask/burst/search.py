@@ -1,27 +1,35 @@
 """The events of many lags of a stretch. Zero lag and injections are the case of one lag."""
 
-import numpy as np
-
 from gwdask.arrays import Floats
-from gwdask.burst.basis import make_basis
-from gwdask.burst.configurations import FEWEST_BANDS, RATE
+from gwdask.burst.basis import DELAYS_IN_SAMPLE, make_basis, with_fewer_delays
+from gwdask.burst.configurations import RATE
 from gwdask.burst.energies import MEASURES
 from gwdask.burst.reconstruction import Network, Reconstruction, reconstruct_windows
-from gwdask.burst.screen import screen
+from gwdask.burst.screen import Screen, screen
 from gwdask.burst.sky import longest_delay, make_sky
 from gwdask.burst.statistics import eta0
 from gwdask.burst.stretch import Stretch
 
-# The screen's correlated energy, over the square of the threshold on rho, and of that on eta0.
-_SCREEN_OF_RHO, _SCREEN_OF_ETA0 = 0.5, 0.4
-_SKY_POINTS_OF_PAIR, _SKY_POINTS_OF_NETWORK = 128, 2048
+DEEP_CORRELATION, DEEP_NORM = 0.7, 2.5
+"""Deep lags keep only events above both, as is any that passes the vetoes."""
+_SKY_POINTS_OF_PAIR, _SKY_POINTS_OF_NETWORK = 16, 128
+# The screen's delays for Hanford and Livingston then fill two vectors.
+_ROUGH_STRIDE, _ROUGH_REACH = 3, 1
 
 
 def make_network(detectors: tuple[str, ...], thresholds: Floats, least_rho: float) -> Network:
     """For two or more detectors, with a threshold on pixels for each level."""
-    basis = make_basis(RATE, FEWEST_BANDS, len(thresholds), longest_delay(detectors))
-    points = _SKY_POINTS_OF_PAIR if len(detectors) == 2 else _SKY_POINTS_OF_NETWORK
-    return Network(basis, make_sky(detectors, RATE), thresholds, float(least_rho), points)
+    shape = RATE, len(thresholds), longest_delay(detectors)
+    basis = make_basis(*shape)
+    return Network(
+        basis,
+        with_fewer_delays(basis, DELAYS_IN_SAMPLE),
+        with_fewer_delays(make_basis(*shape, _ROUGH_REACH), _ROUGH_STRIDE),
+        make_sky(detectors, RATE),
+        thresholds,
+        float(least_rho),
+        _SKY_POINTS_OF_PAIR if len(detectors) == 2 else _SKY_POINTS_OF_NETWORK,
+    )
 
 
 def find_events(
@@ -29,15 +37,20 @@ def find_events(
 ) -> list[Reconstruction]:
     """Those of `lags` from 0 on that have a seed in these `seconds`, each once.
 
-    With a `least_eta0`, the screen is set for events so loud, and only those are kept.
+    A `least_eta0` makes the lags deep: the screen is set for the events that they keep.
     """
-    least = max(_SCREEN_OF_RHO * network.least_rho**2, _SCREEN_OF_ETA0 * least_eta0**2)
+    least = Screen(12.0, 24.0, 0.05, 0.0, 0.0, 0.4 * network.least_rho**2)
+    if least_eta0 and len(stretch.excess) == 2:
+        energy = least_eta0**2
+        least = Screen(0.4 * energy, 24.0, 0.1, 0.2, 0.8 * energy, 0.6 * energy)
+        network = network._replace(least_correlated=0.5 * energy)
     found = reconstruct_windows(stretch, network, screen(stretch, network, seconds, lags, least))
-    places = [MEASURES.index(name) for name in ("coherent_energy", "chisq")]
-    distinct: dict[tuple[int, ...], Reconstruction] = {}
-    # Windows may overlap, and one of them may have cut the event short.
-    for event in sorted(found, key=lambda event: len(event.pixels)):
-        distinct[event.lag, *event.pixels[0].tolist()] = event
-    events = [distinct[key] for key in sorted(distinct)]
-    loudness = eta0(*np.array([event.measures[places] for event in events]).reshape(-1, 2).T)
-    return [event for event, own in zip(events, loudness, strict=True) if own >= least_eta0]
+    # Two windows may lead to one event.
+    distinct = {(event.lag, *event.pixels[0].tolist()): event for event in found}
+    return [event for event in distinct.values() if not least_eta0 or _is_deep(event, least_eta0)]
+
+
+def _is_deep(event: Reconstruction, least_eta0: float) -> bool:
+    own = dict(zip(MEASURES, event.measures, strict=False))
+    coherent = own["correlation"] > DEEP_CORRELATION and own["norm"] > DEEP_NORM
+    return bool(coherent and eta0(own["coherent_energy"], own["chisq"]) >= least_eta0)

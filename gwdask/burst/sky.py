@@ -10,8 +10,8 @@ import numpy as np
 from gwdask.arrays import Floats, Integers
 from gwdask.burst.basis import DELAYS_IN_SAMPLE, most_delay
 
-# Two detectors resolve only rings of the sky, and each ring gets about 32 points.
-_POINTS_OF_RING, _POINTS_OF_NETWORK = 32, 49_152
+# Two detectors resolve only rings of the sky, and each ring gets about 64 points.
+_POINTS_OF_RING, _POINTS_OF_NETWORK = 64, 196_608
 
 
 class Sky(NamedTuple):
@@ -22,12 +22,10 @@ class Sky(NamedTuple):
     cross: Floats
     cells: Integers
     """Each point's."""
-    cell_starts: Integers
-    """The first point of each cell, and then the number of points."""
     delays: Integers
     """(cells, detectors): when a wave arrives, against the first detector, as a `Basis` counts."""
     coarse_delays: Integers
-    """The different rows that those give when rounded to whole samples."""
+    """The different rows that those give in a basis of whole samples."""
 
 
 def longest_delay(detectors: tuple[str, ...]) -> float:
@@ -50,16 +48,15 @@ def make_sky(detectors: tuple[str, ...], rate: int) -> Sky:
         return np.asarray(np.einsum("pi,dij,pj->pd", one, tensors, other), np.float32)
 
     steps = np.rint(-towards @ baselines.T / lal.C_SI * rate * DELAYS_IN_SAMPLE).astype(np.int64)
-    delays, cell, counts = np.unique(steps, axis=0, return_inverse=True, return_counts=True)
+    delays, cell = np.unique(steps, axis=0, return_inverse=True)
     order = np.argsort(cell, kind="stable")
-    whole = np.rint(delays / DELAYS_IN_SAMPLE).astype(np.int64) * DELAYS_IN_SAMPLE
+    whole, reach = np.rint(delays / DELAYS_IN_SAMPLE).astype(np.int64), most // DELAYS_IN_SAMPLE
     return Sky(
         (pattern(first, first) - pattern(second, second))[order],
         2 * pattern(first, second)[order],
         cell[order],
-        np.append(0, np.cumsum(counts)),
         delays + most,
-        np.unique(np.clip(whole, -most, most), axis=0) + most,
+        np.unique(np.clip(whole, -reach, reach), axis=0) + reach,
     )
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
-from gwdask.burst.basis import Basis, fill_basebands
-from gwdask.compiled import kernel
-from gwdask.lanes import LANES, load, multiply, spread, store
+from gwdask.burst.basis import FEWEST_BANDS, Basis, fill_basebands
+from gwdask.compiled import kernel, leaf
+from gwdask.lanes import LANES, load, prefetch, spread, store
 
 MARGIN = 8
 """The seconds at each end of a stretch in which no event may be looked for."""
@@ -56,46 +56,49 @@ def delayed_amplitudes(stretch: Stretch, basis: Basis, pixels: Integers, lag: in
 
     The first detector is the reference, and has only the middle delay.
     """
-    basebands, filters, cosines, sines = (
-        stretch.basebands,
-        basis.filters,
-        basis.cosines,
-        basis.sines,
-    )
-    taps, delays = filters.shape[1:]
-    found = np.empty((len(basebands), len(pixels), 2, delays), np.float32)
-    # All are fetched before any is used, so that the waits for memory overlap.
-    near = np.empty((len(basebands), len(pixels), taps), np.complex64)
+    found = np.empty((len(stretch.basebands), len(pixels), 2, basis.filters.shape[2]), np.float32)
+    _fill_amplitudes(stretch.basebands, basis, pixels, lag, found)
+    return found
+
+
+@leaf
+def _fill_amplitudes(
+    basebands: Complexes, basis: Basis, pixels: Integers, lag: int, found: Floats
+) -> None:
+    detectors, levels, length = basebands.shape
+    _, taps, delays = basis.filters.shape
+    # All are asked for before any is used, so that the waits for memory overlap.
+    for row in range(len(pixels)):
+        for detector in range(detectors):
+            place = _place(basebands, basis, pixels, row, detector * lag)
+            place += (detector * levels + pixels[row, 0]) * length
+            prefetch(basebands, place - taps // 2 * (detector > 0))
+            prefetch(basebands, place + taps // 2 * (detector > 0))
     for row in range(len(pixels)):
         level, n, m = pixels[row, 0], pixels[row, 1], pixels[row, 2]
-        place, sign = m * (basebands.shape[2] // basis.bands[level]) + n, 1 - 2 * (m & n & 1)
-        found[0, row, 0, basis.middle] = sign * basebands[0, level, place].real
-        found[0, row, 1, basis.middle] = sign * basebands[0, level, place].imag
-        for detector in range(1, len(basebands)):
-            first = np.uintp(
-                place + detector * lag * (basis.rate // basis.bands[level]) - taps // 2
-            )
-            for tap in range(taps):
-                near[detector, row, tap] = basebands[detector, level, first + np.uintp(tap)]
-    for detector in range(1, len(basebands)):
-        for row in range(len(pixels)):
-            level, n, m = pixels[row, 0], pixels[row, 1], pixels[row, 2]
-            turn, sign = (m << len(filters) - 1 - level) * delays, 1 - 2 * (m & n & 1)
+        turn, sign = (m << levels - 1 - level) * delays, 1 - 2 * (m & n & 1)
+        value = basebands[0, level, _place(basebands, basis, pixels, row, 0)]
+        found[0, row, 0, basis.middle] = sign * value.real
+        found[0, row, 1, basis.middle] = sign * value.imag
+        for detector in range(1, detectors):
+            first = _place(basebands, basis, pixels, row, detector * lag) - taps // 2
             for lane in range(0, delays, LANES):
                 real = imag = spread(0.0)
                 for tap in range(taps):
-                    weight, value = (
-                        load(filters, (level * taps + tap) * delays + lane),
-                        near[detector, row, tap],
-                    )
+                    weight = load(basis.filters, (level * taps + tap) * delays + lane)
+                    value = basebands[detector, np.uintp(level), np.uintp(first + tap)]
                     real, imag = real + weight * value.real, imag + weight * value.imag
-                real, imag = multiply(
-                    real, imag, load(cosines, turn + lane), load(sines, turn + lane)
-                )
+                cosines, sines = load(basis.cosines, turn + lane), load(basis.sines, turn + lane)
                 at = 2 * (detector * len(pixels) + row) * delays + lane
-                store(found, at, real * sign)
-                store(found, at + delays, imag * sign)
-    return found
+                store(found, at, (real * cosines - imag * sines) * sign)
+                store(found, at + delays, (real * sines + imag * cosines) * sign)
+
+
+@leaf
+def _place(basebands: Complexes, basis: Basis, pixels: Integers, row: int, later: int) -> int:
+    """Where a pixel lies among those of its level, some seconds `later`."""
+    level, n, m = pixels[row, 0], pixels[row, 1], pixels[row, 2]
+    return int(n + ((m * basebands.shape[2] + later * basis.rate) // FEWEST_BANDS >> level))
 
 
 @kernel

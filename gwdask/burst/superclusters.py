@@ -4,24 +4,87 @@ from heapq import heapify, heappop
 
 import numpy as np
 
-from gwdask.arrays import Integers
-from gwdask.burst.basis import Basis
-from gwdask.burst.pixels import root_of
-from gwdask.compiled import kernel
+from gwdask.arrays import Floats, Integers
+from gwdask.burst.basis import PAD, Basis
+from gwdask.burst.pixels import root_of, select_clusters
+from gwdask.compiled import kernel, leaf
 
 MOST_PIXELS = 300
 _FEWEST_PIXELS = 3
 _PIXEL_GAP = 6
 _SECONDS_GAP, _HERTZ_GAP = 0.2, 128
+# Seconds. A level is searched so much further than is needed, which often saves a second search.
+_SPARE = 1 / 16
+_NEVER = 1 << 60
+
+
+@kernel
+def gather_clusters(
+    excess: Integers, basis: Basis, thresholds: Floats, window: Integers
+) -> Integers:
+    """The rows of `select_clusters` in a window, and of all the clusters that those may join.
+
+    A window is a lag, a first and a last sample, and a bit for each level. Nothing is looked for
+    further than `PAD` from it.
+    """
+    lag, start, end, levels = window
+    bands, spare = basis.bands, int(_SPARE * basis.rate)
+    # By level: the first and last sample that must be searched, and then those that have been.
+    spans = np.empty((len(bands), 4), np.int64)
+    for level in range(len(bands)):
+        reach = _reach(basis.rate, bands[level], bands[level]) if levels >> level & 1 else -_NEVER
+        spans[level, 0], spans[level, 1] = start - reach, end + reach
+        spans[level, 2], spans[level, 3] = _NEVER // 2, -_NEVER // 2
+    found, level = [np.empty((0, 5), np.int64)] * len(bands), np.intp(0)
+    while level < len(bands):
+        if spans[level, 0] >= spans[level, 2] and spans[level, 1] <= spans[level, 3]:
+            level += 1
+            continue
+        own, low, high = bands[level], spans[level, 0] - spare, spans[level, 1] + spare
+        limits = (start - PAD * basis.rate) // own, (end + PAD * basis.rate) // own + 1
+        spans[level, 2], spans[level, 3] = low, high
+        rows = found[level] = select_clusters(
+            excess, level, own, lag * basis.rate, thresholds[level],
+            (-(-low // own), high // own + 1), limits,
+        )  # fmt: skip
+        if len(rows):
+            first, last = _NEVER, -_NEVER
+            for row in range(len(rows)):
+                first, last = min(first, rows[row, 1] * own), max(last, rows[row, 1] * own)
+            for other in range(max(level - 1, 0), min(level + 2, len(bands))):
+                reach = _reach(basis.rate, own, bands[other])
+                spans[other, 0] = min(spans[other, 0], first - reach)
+                spans[other, 1] = max(spans[other, 1], last + reach)
+            level = max(level - 1, 0)
+    return _stacked(found)
+
+
+@leaf
+def _reach(rate: int, own: int, other: int) -> int:
+    """The most samples between pixels of so many bands that may be joined."""
+    gap = max(_SECONDS_GAP * rate, _PIXEL_GAP * own * other / (own + other))
+    return int((own + other) / 2 + gap) + 1
+
+
+@kernel
+def _stacked(tables: list[Integers]) -> Integers:
+    count = 0
+    for table in tables:
+        count += len(table)
+    stacked, count = np.empty(5 * count, np.int64), 0
+    for table in tables:
+        for value in table.ravel():
+            stacked[count], count = value, count + 1
+    return stacked.reshape(-1, 5)
 
 
 @kernel
 def group_clusters(basis: Basis, pixels: Integers) -> list[Integers]:
-    """From the rows of `select_clusters`, each event's `MOST_PIXELS` loudest, in order."""
+    """From the rows of `gather_clusters`, each event's `MOST_PIXELS` loudest."""
     starts, count = np.empty(len(pixels) + 1, np.int64), 0
     for row in range(len(pixels)):
         starts[count] = row
-        count += pixels[row, 4] == row
+        count += pixels[row, 4]
     starts[count] = len(pixels)
     parents, sizes = np.arange(count), np.zeros(count, np.int64)
     for widely in (False, True):
@@ -50,18 +113,18 @@ def group_clusters(basis: Basis, pixels: Integers) -> list[Integers]:
     return events
 
 
-@kernel
+@leaf
 def _are_near(basis: Basis, ours: Integers, theirs: Integers, widely: bool) -> bool:
     """Whether two clusters, each in order of time, have pixels within the narrow or wide gaps."""
     own, other = basis.bands[ours[0, 0]], basis.bands[theirs[0, 0]]
     samples, rates = own + other, 1 / own + 1 / other
-    reach, first = samples / 2 + (_SECONDS_GAP * basis.rate if widely else _PIXEL_GAP / rates), 0
+    reach, first = _reach(basis.rate, own, other), 0
     for row in range(len(ours)):
         for rival in range(first, len(theirs)):
             time = ours[row, 1] * own - theirs[rival, 1] * other
-            if time < -reach - 1:
+            if time < -reach:
                 break
-            first += time > reach + 1
+            first += time > reach
             gap = abs(time) - samples / 2
             distance = abs(ours[row, 2] / own - theirs[rival, 2] / other) - rates / 2
             if widely:
@@ -74,14 +137,13 @@ def _are_near(basis: Basis, ours: Integers, theirs: Integers, widely: bool) -> b
 
 @kernel
 def _loudest(pixels: Integers, members: Integers) -> Integers:
-    keys = [int(row - (pixels[row, 3] << 32)) for row in members]
-    heapify(keys)
-    kept = np.empty((min(len(keys), MOST_PIXELS), 3), np.int64)
+    if len(members) > MOST_PIXELS:
+        keys = [int(row - (pixels[row, 3] << 32)) for row in members]
+        heapify(keys)
+        for place in range(MOST_PIXELS):
+            members[place] = heappop(keys) & (1 << 32) - 1
+    kept = np.empty((min(len(members), MOST_PIXELS), 3), np.int64)
     for place in range(len(kept)):
-        row = heappop(keys) & (1 << 32) - 1
-        kept[place, 0], kept[place, 1], kept[place, 2] = (
-            pixels[row, 0],
-            pixels[row, 1],
-            pixels[row, 2],
-        )
+        for column in range(3):
+            kept[place, column] = pixels[members[place], column]
     return kept

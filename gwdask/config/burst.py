@@ -19,7 +19,7 @@ class BurstSettings(Section):
     folds: Literal[1, 2] | None = None
     """Lags stay within a fold of time, so two give half the background. Unset, there are two if
     the detectors share 10,000 s."""
-    standard_years: float = Field(20.0, gt=0, le=1e6)
+    standard_years: float = Field(10.0, gt=0, le=1e6)
     """The background that keeps every event. Further lags keep only those that are louder than
     two a year of these."""
     ranking: Literal["vetoes"] | None = None

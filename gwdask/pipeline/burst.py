@@ -18,7 +18,7 @@ from gwdask.pipeline.burst_lags import run_lags
 from gwdask.pipeline.burst_maps import NOISY, Maps, make_maps
 from gwdask.pipeline.injection_plan import InjectionPlan
 from gwdask.pipeline.stage import Stage, discard
-from gwdask.pipeline.tables import BURST_EVENTS
+from gwdask.pipeline.tables import BURST_EVENTS, BURST_PIXELS, BURST_WAVEFORMS
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.significance.slides import YEAR, shortfall
 
@@ -31,6 +31,8 @@ class BurstResult:
     """What the search found."""
 
     candidates: Columns
+    pixels: Columns
+    waveforms: Columns
     maps: Maps
     lags: Lags
     removed_from_background: int
@@ -73,6 +75,11 @@ def search_bursts(
     lags = run_background(client, maps, rings, seconds, folder, simulated)
     events = concatenate_rows([band.events() for band in zero.bands])
     events = select_rows(events, np.argsort(-events["rank"], kind="stable"))
+    details = []
+    for table in (BURST_PIXELS, BURST_WAVEFORMS):
+        rows = zero.details(table)
+        details.append(select_rows(rows, np.isin(rows["gps"], events["gps"])))
+        table.write(folder / table.path, details[-1], simulated)
     counting, rates = lags.rates(client, work / "rates", events)
     events |= {"far": rates.far, "far_is_limit": rates.is_limit}
     stages, found = [maps.stage, zero.stage, *(tier.stage for tier in lags.tiers), counting], None
@@ -90,8 +97,17 @@ def search_bursts(
         for name in maps.detectors
         if (lost := maps.dropped(name).get(NOISY))
     ]
+    pixels, waveforms = details
     return BurstResult(
-        _candidates(events, simulated), maps, lags, rates.removed, found, stages, notes
+        _candidates(events, simulated),
+        pixels,
+        waveforms,
+        maps,
+        lags,
+        rates.removed,
+        found,
+        stages,
+        notes,
     )
 
 

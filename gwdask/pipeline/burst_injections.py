@@ -14,8 +14,9 @@ from gwdask.burst.search import find_events
 from gwdask.burst.stretch import MARGIN, Seconds, make_stretch
 from gwdask.config.section import DETECTORS
 from gwdask.pipeline.burst_background import Lags
-from gwdask.pipeline.burst_lags import VERSION, by_detector, event_table
+from gwdask.pipeline.burst_lags import VERSION
 from gwdask.pipeline.burst_maps import Maps
+from gwdask.pipeline.burst_tiles import by_detector, event_table
 from gwdask.pipeline.injection_plan import InjectionPlan
 from gwdask.pipeline.injection_recovery import Recovery, all_missed
 from gwdask.pipeline.injection_strain import inject

@@ -9,25 +9,20 @@ import numpy as np
 import pyarrow.parquet as pq
 from distributed import Client
 
-from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
+from gwdask.arrays import Columns, concatenate_rows, select_rows
 from gwdask.burst.configurations import veto_ranks
-from gwdask.burst.reconstruction import Reconstruction
-from gwdask.burst.screen import REACH
-from gwdask.burst.search import find_events
-from gwdask.burst.statistics import describe
-from gwdask.burst.stretch import MARGIN, make_stretch
 from gwdask.clustering import loudest_within
-from gwdask.config.section import DETECTORS
-from gwdask.files import read_json, write_json
+from gwdask.files import load_table, read_json, write_json
 from gwdask.pipeline.burst_maps import STAGE, Maps
+from gwdask.pipeline.burst_tiles import Tile, details_path
 from gwdask.pipeline.stage import Stage, content_key
-from gwdask.pipeline.tables import BURST_EVENTS
-from gwdask.significance.slides import EVENT_WINDOW, SECOND, Ring, microseconds
+from gwdask.pipeline.tables import BURST_EVENTS, Table
+from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
 
-VERSION = 1
+VERSION = 2
 """Of the events."""
-# A tile of two detectors holds about 0.9 GB, and loading it is a tenth of its work.
-_MOST_SECONDS, _MOST_LAGS = 4096, 4096
+# A tile of two detectors holds about 1.6 GB. In deep lags, loading it is a fifth of its work.
+_MOST_SECONDS, _MOST_LAGS = 4800, 6800
 # Where there are few lags, tiles are smaller so that all workers get some.
 _FEWEST_SECONDS = 1024
 
@@ -68,6 +63,11 @@ class Tier:
     bands: list[Band]
     least_eta0: float
 
+    def details(self, table: Table) -> Columns:
+        """Of zero lag, the rows of `BURST_PIXELS` or `BURST_WAVEFORMS`."""
+        paths = (details_path(path, table) for band in self.bands for path in band.files)
+        return concatenate_rows(list(map(load_table, paths)))
+
 
 def run_lags(
     client: Client, maps: Maps, rings: list[Ring], lags: range, least_eta0: float, folder: Path,
@@ -91,7 +91,7 @@ def run_lags(
             seconds = min(max(len(whole), _FEWEST_SECONDS), _MOST_SECONDS)
             blocks = np.linspace(0, ring.steps, -(-ring.steps // seconds) + 1).astype(int).tolist()
             for start, end in pairwise(blocks):
-                tile = _Tile(maps, ring, fold, range(start, end), whole, least_eta0)
+                tile = Tile(maps, ring, fold, range(start, end), whole, least_eta0)
                 name = f"{fold}-{first}-{start}"
                 own[name] = partial(tile.store, folder / f"{name}.parquet", simulated)
             files = tuple(folder / f"{name}.parquet" for name in own)
@@ -110,59 +110,3 @@ def _edges(stage: Stage, lags: range, most: int) -> list[int]:
         edges += np.linspace(edges[-1], lags.stop, -(-left // most) + 1).astype(int)[1:].tolist()
         write_json(path, edges)
     return edges[: np.searchsorted(edges, lags.stop) + 1]
-
-
-def event_table(maps: Maps, events: list[Reconstruction]) -> Columns:
-    """What `describe` gives, and each event's `veto`."""
-    table = describe(maps.basis, events, len(maps.detectors))
-    return table | {"veto": maps.configuration.vetoes(table)}
-
-
-def by_detector(maps: Maps, gps: Floats, snr: Floats) -> Columns:
-    """The columns `gps_H1`, `snr_H1` and so on, and the `gps` of the first that saw each."""
-    columns = {
-        f"{kind}_{name}": np.full(len(gps), np.nan) for kind in ("gps", "snr") for name in DETECTORS
-    }
-    gps, snr = np.where(snr > 0, gps, np.nan), np.where(snr > 0, snr, np.nan)
-    for number, name in enumerate(maps.detectors):
-        columns |= {f"gps_{name}": gps[:, number], f"snr_{name}": snr[:, number]}
-    return columns | {"gps": gps[np.arange(len(gps)), np.isfinite(gps).argmax(axis=1)]}
-
-
-@dataclass(frozen=True)
-class _Tile:
-    maps: Maps
-    ring: Ring
-    fold: int
-    seconds: range
-    """Of the ring, in the first detector."""
-    lags: range
-    least_eta0: float
-
-    def store(self, path: Path, simulated: bool) -> None:
-        maps, ring, lags = self.maps, self.ring, self.lags
-        origin, count = self.seconds.start - REACH - MARGIN, len(self.seconds) + 2 * REACH
-        numbers = np.arange(len(maps.detectors))
-        stretch = make_stretch(
-            maps.basis,
-            [
-                maps.read(
-                    name, self._gps(origin + k * lags.start, count + 2 * MARGIN + k * len(lags))
-                )
-                for k, name in enumerate(maps.detectors)
-            ],
-        )
-        found = find_events(
-            stretch, maps.network, range(MARGIN, MARGIN + count), len(lags), self.least_eta0
-        )
-        table = event_table(maps, found)
-        times, lag = origin + table["time"], lags.start + table["lag"]
-        turned = (microseconds(times[:, :1]) + lag[:, None] * numbers * SECOND) % ring.length
-        table |= by_detector(maps, ring.gps(turned) / SECOND + times - times[:, :1], table["snr"])
-        table |= {"fold": np.full(len(lag), self.fold), "lag": lag, "position": times[:, 0]}
-        own = (times[:, 0] >= self.seconds.start) & (times[:, 0] < self.seconds.stop)
-        own &= np.sum(ring.is_live(turned) & (table["snr"] > 0), axis=1) >= 2
-        BURST_EVENTS.write(path, select_rows(table, own), simulated)
-
-    def _gps(self, first: int, count: int) -> Integers:
-        return self.ring.gps(np.arange(first, first + count) * SECOND % self.ring.length) // SECOND

@@ -19,7 +19,6 @@ from gwdask.burst.cleaning import BANDWIDTH, Cleaning, analyse, fit_cleaning
 from gwdask.burst.configurations import (
     BLACK_PROBABILITY,
     CONFIGURATIONS,
-    FEWEST_BANDS,
     RATE,
     Configuration,
 )  # fmt: skip
@@ -72,7 +71,7 @@ class Maps:
     def basis(self) -> Basis:
         """The same as the `network`'s, which cannot be made before the maps are."""
         levels = self.configuration.levels
-        return make_basis(RATE, FEWEST_BANDS, levels, longest_delay(self.detectors))
+        return make_basis(RATE, levels, longest_delay(self.detectors))
 
     @property
     def network(self) -> Network:

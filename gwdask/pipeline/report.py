@@ -46,7 +46,7 @@ def write_report(
             burst.candidates, burst.lags.coincident_seconds
         )
         for number, gps in enumerate(burst.candidates["gps"][:MOST_LISTED].tolist()):
-            figures[f"burst_{number}"] = candidate_figure(burst.maps, gps)
+            figures[f"burst_{number}"] = candidate_figure(burst.pixels, burst.waveforms, gps)
     with replacing(path) as draft:
         draft.write_text(render_page(summary, candidates, figures), encoding="utf-8")
 

@@ -21,7 +21,8 @@ _MARKER = "gwdask-run.json"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _RESULTS = (
     "summary.json", "candidates.parquet", "candidates.csv", "injections.parquet",
-    "inspiral/detections.parquet", "report/index.html",
+    "inspiral/detections.parquet", "burst/pixels.parquet", "burst/waveforms.parquet",
+    "report/index.html",
 )  # fmt: skip
 
 

@@ -259,6 +259,34 @@ BURST_EVENTS = Table(
     ),
 )
 
+_BURST = Column("gps", "float64", "s", "The candidate's")
+
+BURST_PIXELS = Table(
+    "burst/pixels.parquet",
+    1,
+    "The pixels that hold each burst candidate's signal, of all resolutions.",
+    (
+        _BURST,
+        Column("time", "float32", "s", "The pixel's centre, from the signal's"),
+        Column("frequency", "float32", "Hz", "Its centre"),
+        Column("duration", "float32", "s", "Its length; its width in hertz is 1 over twice this"),
+        Column("energy", "float32", "", "Its part of the `likelihood`"),
+    ),
+)
+
+BURST_WAVEFORMS = Table(
+    "burst/waveforms.parquet",
+    1,
+    "Each burst candidate's reconstructed waveforms, at 1024 Hz. Noise has unit variance.",
+    (
+        _BURST,
+        _DETECTOR,
+        Column("time", "float64", "s", "The sample's, from `gps`"),
+        Column("strain", "float32", "", "The whitened data, without lines"),
+        Column("signal", "float32", "", "The whitened waveform"),
+    ),
+)
+
 TABLES = (
     CANDIDATES,
     INJECTIONS,
@@ -269,4 +297,6 @@ TABLES = (
     SINGLES,
     DETECTIONS,
     BURST_EVENTS,
+    BURST_PIXELS,
+    BURST_WAVEFORMS,
 )

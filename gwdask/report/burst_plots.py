@@ -1,12 +1,11 @@
 """The figure of a burst candidate."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from gwdask.arrays import Floats
+from gwdask.arrays import Columns
 from gwdask.report.plots import WIDTH, Trace, as_svg, draw_trace
 
 _COLUMNS, _ROWS = 400, 256
@@ -14,25 +13,17 @@ _COLUMNS, _ROWS = 400, 256
 _LEFT_OUT, _BESIDE = 0.01, 0.1
 
 
-class Pixels(NamedTuple):
-    """Of an event's signal, in seconds from the candidate and in hertz."""
-
-    times: Floats
-    frequencies: Floats
-    durations: Floats
-    energies: Floats
-
-
-def event_plot(pixels: Pixels, traces: Sequence[Trace], gps: float) -> bytes:
+def event_plot(pixels: Columns, traces: Sequence[Trace], gps: float) -> bytes:
     """The pixels of all levels on top of each other, and each detector's strain and waveform."""
     energy = np.cumsum(np.sum([trace.model**2 for trace in traces if trace.model is not None], 0))
     ends = traces[0].time[np.searchsorted(energy / energy[-1], [_LEFT_OUT, 1 - _LEFT_OUT])]
     start, end = ends[0] - _BESIDE, ends[1] + _BESIDE
-    widths = 1 / (2 * pixels.durations)
-    top = min(1.15 * (pixels.frequencies + widths / 2).max(), 512)
-    in_time = abs(np.linspace(start, end, _COLUMNS)[:, None] - pixels.times) < pixels.durations / 2
-    in_band = abs(np.linspace(0, top, _ROWS)[:, None] - pixels.frequencies) < widths / 2
-    image = np.ma.masked_equal((in_band * pixels.energies) @ in_time.T, 0)
+    times, frequencies, durations = pixels["time"], pixels["frequency"], pixels["duration"]
+    widths = 1 / (2 * durations)
+    top = min(1.15 * (frequencies + widths / 2).max(), 512)
+    in_time = abs(np.linspace(start, end, _COLUMNS)[:, None] - times) < durations / 2
+    in_band = abs(np.linspace(0, top, _ROWS)[:, None] - frequencies) < widths / 2
+    image = np.ma.masked_equal((in_band * pixels["energy"]) @ in_time.T, 0)
 
     figure = Figure(figsize=(WIDTH, 2.6 + 1.1 * len(traces)), layout="constrained")
     upper, *panels = figure.subplots(

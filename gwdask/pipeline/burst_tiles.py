@@ -1,0 +1,102 @@
+"""The burst search's unit of work: a block of time, in a range of lags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
+from gwdask.burst.reconstruction import Reconstruction
+from gwdask.burst.search import find_events
+from gwdask.burst.statistics import describe
+from gwdask.burst.stretch import MARGIN, Seconds, make_stretch
+from gwdask.burst.waveforms import signal_pixels, waveforms
+from gwdask.config.section import DETECTORS
+from gwdask.files import save_table
+from gwdask.pipeline.burst_maps import Maps
+from gwdask.pipeline.tables import BURST_EVENTS, BURST_PIXELS, BURST_WAVEFORMS, Table
+from gwdask.significance.slides import SECOND, Ring, microseconds
+
+# Seconds. An event of the block may have its only seed so far outside it.
+_OVERLAP = 2
+
+
+def event_table(maps: Maps, events: list[Reconstruction]) -> Columns:
+    """What `describe` gives, and each event's `veto`."""
+    table = describe(maps.basis, events, len(maps.detectors))
+    return table | {"veto": maps.configuration.vetoes(table)}
+
+
+def by_detector(maps: Maps, gps: Floats, snr: Floats) -> Columns:
+    """The columns `gps_H1`, `snr_H1` and so on, and the `gps` of the first that saw each."""
+    columns = {
+        f"{kind}_{name}": np.full(len(gps), np.nan) for kind in ("gps", "snr") for name in DETECTORS
+    }
+    gps, snr = np.where(snr > 0, gps, np.nan), np.where(snr > 0, snr, np.nan)
+    for number, name in enumerate(maps.detectors):
+        columns |= {f"gps_{name}": gps[:, number], f"snr_{name}": snr[:, number]}
+    return columns | {"gps": gps[np.arange(len(gps)), np.isfinite(gps).argmax(axis=1)]}
+
+
+def details_path(events: Path, table: Table) -> Path:
+    """Where a tile of zero lag keeps its rows of a `table`, beside those of its `events`."""
+    return events.with_name(f"_{Path(table.path).stem}-{events.stem}.npz")
+
+
+@dataclass(frozen=True)
+class Tile:
+    """It owns the events whose centre lies in its seconds."""
+
+    maps: Maps
+    ring: Ring
+    fold: int
+    seconds: range
+    """Of the ring, in the first detector."""
+    lags: range
+    least_eta0: float
+
+    def store(self, path: Path, simulated: bool) -> None:
+        """Write its events; and of zero lag, their pixels and waveforms."""
+        maps, ring, lags = self.maps, self.ring, self.lags
+        origin, count = self.seconds.start - _OVERLAP - MARGIN, len(self.seconds) + 2 * _OVERLAP
+        data = [
+            maps.read(name, self._gps(origin + k * lags.start, count + 2 * MARGIN + k * len(lags)))
+            for k, name in enumerate(maps.detectors)
+        ]
+        stretch, searched = make_stretch(maps.basis, data), range(MARGIN, MARGIN + count)
+        found = find_events(stretch, maps.network, searched, len(lags), self.least_eta0)
+        table = event_table(maps, found)
+        times, lag = origin + table["time"], lags.start + table["lag"]
+        shifts = lag[:, None] * np.arange(len(data)) * SECOND
+        turned = (microseconds(times[:, :1]) + shifts) % ring.length
+        table |= by_detector(maps, ring.gps(turned) / SECOND + times - times[:, :1], table["snr"])
+        table |= {"fold": np.full(len(lag), self.fold), "lag": lag, "position": times[:, 0]}
+        own = (times[:, 0] >= self.seconds.start) & (times[:, 0] < self.seconds.stop)
+        own &= np.sum(ring.is_live(turned) & (table["snr"] > 0), axis=1) >= 2
+        table = select_rows(table, own)
+        if lags == range(1):
+            self._store_details(path, [found[row] for row in np.flatnonzero(own)], table, data)
+        BURST_EVENTS.write(path, table, simulated)
+
+    def _store_details(
+        self, path: Path, events: list[Reconstruction], table: Columns, data: list[Seconds]
+    ) -> None:
+        pixels, samples = [BURST_PIXELS.empty()], [BURST_WAVEFORMS.empty()]
+        for row, event in enumerate(events):
+            seen = table["snr"][row] > 0
+            gps, centre = table["gps"][row], table["time"][row, seen.argmax()]
+            own = signal_pixels(self.maps.basis, event)
+            pixels.append(_of_event(own, gps, table["time"][row, 0]))
+            own = waveforms(self.maps.basis, event, [seconds.strain for seconds in data])
+            own = select_rows(own, seen[own["detector"]])
+            own["detector"] = np.array(self.maps.detectors)[own["detector"]]
+            samples.append(_of_event(own, gps, centre))
+        save_table(details_path(path, BURST_PIXELS), concatenate_rows(pixels))
+        save_table(details_path(path, BURST_WAVEFORMS), concatenate_rows(samples))
+
+    def _gps(self, first: int, count: int) -> Integers:
+        return self.ring.gps(np.arange(first, first + count) * SECOND % self.ring.length) // SECOND
+
+
+def _of_event(rows: Columns, gps: float, centre: float) -> Columns:
+    return rows | {"gps": np.full(len(rows["time"]), gps), "time": rows["time"] - centre}
