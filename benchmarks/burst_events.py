@@ -31,12 +31,18 @@ def outcome(run: gwdask.Run, gps: float) -> str:
 def main(events: Path) -> None:
     with local_client() as client:
         for event, known in pd.read_csv(events / "expected.csv", index_col="event").iterrows():
-            print(f"{event}: PyCBC's SNR {np.sqrt((known.filter(like='pycbc_snr') ** 2).sum()):.1f}")
+            print(
+                f"{event}: PyCBC's SNR {np.sqrt((known.filter(like='pycbc_snr') ** 2).sum()):.1f}"
+            )
             for preset in ("bbh", "imbh"):
                 with tempfile.TemporaryDirectory() as out:
                     try:
                         run = gwdask.run(
-                            preset, events / event, out, settings={"searches": "burst"}, client=client
+                            preset,
+                            events / event,
+                            out,
+                            settings={"searches": "burst"},
+                            client=client,
                         )
                         print(f"  {preset}: {outcome(run, known.gps)}", flush=True)
                     except InputError as error:

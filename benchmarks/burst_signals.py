@@ -16,7 +16,8 @@ from tests.burst import scenes
 
 KINDS = {
     "bbh": [
-        (scenes.merger, 24), (scenes.merger, 12), (scenes.sine_gaussian, 15), (scenes.noise_burst, 15)
+        (scenes.merger, 24), (scenes.merger, 12),
+        (scenes.sine_gaussian, 15), (scenes.noise_burst, 15),
     ],
     "imbh": [(scenes.heavy_merger, 24), (scenes.heavy_merger, 12)],
 }  # fmt: skip
@@ -26,15 +27,22 @@ def report(kind: str, snr: int, own: pd.DataFrame) -> None:
     found = own.dropna(subset="eta0")
     print(
         f"\n{kind} of SNR {snr}: {len(found)} of {len(own)} found, {np.sum(found.veto == '')} pass "
-        f"the vetoes; median overlap {found.overlap.median():.3f}, least {found.overlap.min():.3f}, "
+        f"the vetoes; median overlap {found.overlap.median():.3f}, "
         f"{np.sum(found.overlap >= 0.9)} over 0.9; median eta0 {found.eta0.median():.1f}"
     )
-    for name, (low, high) in scenes.CWB_RANGES[snr].items() if kind == "merger" else ():
+    missed = own[own.eta0.isna()]
+    print(f"  {np.sum(missed.weaker_snr < 5)} of those missed have an SNR under 5 in one detector")
+    if "merger" in kind:
+        # Of the sources that arrive with one SNR, each orientation has a share as its volume.
+        print(f"  By volume, {np.sum(found.reach**3) / np.sum(own.reach**3):.1%} are found")
+    if kind != "merger":
+        return
+    for name, (low, high) in scenes.CWB_RANGES[snr].items():
         median = found[name].median()
         print(
             f"  {name:20}{median:8.3f} {'in' if low <= median <= high else 'OUTSIDE'} {low}-{high}"
         )
-    for name, theirs in scenes.CWB_MEDIANS[snr].items() if kind == "merger" else ():
+    for name, theirs in scenes.CWB_MEDIANS[snr].items():
         print(f"  {name:20}{found[name].median():8.3f} against {theirs}")
 
 

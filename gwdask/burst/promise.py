@@ -1,7 +1,7 @@
 """The points of the sky that are worth a fit, from a rough one of the whole sky.
 
-It takes an event's pixels together, as if they had one noise level and one polarisation. All that it
-needs of them is then the sum of each two detectors' products.
+It takes an event's pixels together, as if they had one noise level and one polarisation. All that
+it needs of them is then the sum of each two detectors' products.
 """
 
 import numpy as np
@@ -11,6 +11,9 @@ from gwdask.burst.polarisation import TINY, dominant_frame, fill_patterns, merit
 from gwdask.burst.sky import Sky
 from gwdask.compiled import kernel, leaf
 from gwdask.lanes import LANES, Vector, larger, load, spread, store
+
+# One block of points in so many is tried first, and the others only beside one near the best.
+_SAMPLING, _NEAR_BEST = 4, 0.7
 
 
 @kernel
@@ -24,17 +27,30 @@ def promising_points(
         np.empty((detectors, 2, LANES), np.float32),
         np.empty((sums.shape[1], LANES), np.float32),
     )
-    points = np.empty(LANES, np.int64)
-    for block in range(blocks):
-        for lane in range(LANES):
-            points[lane] = block * LANES + lane
-        store(merits, block * LANES, _rough_merit(sky, points, sums, weights, frame, own))
+    peaks = np.zeros(blocks + 1, np.float32)
+    points, tried, best = np.empty(LANES, np.int64), [0][:0], np.float32(0)
+    for first_pass in (True, False):
+        for block in range(blocks):
+            sampled = block // _SAMPLING * _SAMPLING
+            if (block == sampled) != first_pass:
+                continue
+            beside = max(peaks[sampled], peaks[min(sampled + _SAMPLING, blocks)])
+            if first_pass or beside > _NEAR_BEST * best:
+                store(
+                    merits,
+                    block * LANES,
+                    _rough_merit(sky, block, sums, weights, points, frame, own),
+                )
+                for lane in range(LANES):
+                    peaks[block] = max(peaks[block], merits[block, lane])
+                best = max(best, peaks[block])
+                tried.append(block)
     chosen = np.empty(count, np.int64)
     for place in range(count):
-        best, lane = 0, place % LANES
-        for block in range(blocks):
-            best = block if merits[block, lane] > merits[best, lane] else best
-        chosen[place], merits[best, lane] = best * LANES + lane, -np.inf
+        top, lane = 0, place % LANES
+        for block in tried:
+            top = block if merits[block, lane] > merits[top, lane] else top
+        chosen[place], merits[top, lane] = top * LANES + lane, -np.inf
     return chosen
 
 
@@ -86,11 +102,17 @@ def _add_products(delays: Integers, parts: Floats, active: float, on: Floats, su
 
 @leaf
 def _rough_merit(
-    sky: Sky, points: Integers, sums: Floats, weights: Floats, frame: Floats, own: Floats
+    sky: Sky,
+    block: int,
+    sums: Floats,
+    weights: Floats,
+    points: Integers,
+    frame: Floats,
+    own: Floats,
 ) -> Vector:
     detectors = len(frame)
     for lane in range(LANES):
-        cell = np.uintp(sky.cells[np.uintp(points[lane])])
+        points[lane], cell = block * LANES + lane, np.uintp(sky.cells[block * LANES + lane])
         for column in range(len(own)):
             own[column, lane] = sums[cell, column]
     fill_patterns(sky, points, frame)

@@ -17,6 +17,7 @@ from gwdask.burst.reconstruction import Network
 from gwdask.burst.seeds import DETECTOR, END, FIRST_ROW, LEADING, LEVEL, START, Seeds, find_seeds
 from gwdask.burst.stretch import Stretch, delayed_amplitudes
 from gwdask.compiled import kernel, leaf
+from gwdask.lanes import prefetch
 
 # Seconds. Windows that follow each other so closely are joined, up to the longest.
 _WINDOW_GAP, _LONGEST_WINDOW = 0.5, 32
@@ -110,6 +111,12 @@ def _leading_pixels(
     `seen` holds, for a pixel's place and level, the last moment that had it.
     """
     table, count, shift = seeds.table, 0, (keys[rows.start] >> _BELOW_TICK + TICK_BITS) * basis.rate
+    for key in rows:
+        seed = keys[key] >> SHARED_BITS & (1 << SEED_BITS) - 1
+        own, level, first = table[seed, DETECTOR], table[seed, LEVEL], table[seed, FIRST_ROW]
+        start = ((1 - own) * excess.shape[1] + level) * excess.shape[2] + (1 - 2 * own) * shift
+        for row in range(first, first + table[seed, LEADING]):
+            prefetch(excess, start + seeds.places[np.uintp(row)])
     for key in rows:
         seed = keys[key] >> SHARED_BITS & (1 << SEED_BITS) - 1
         own, level, first = table[seed, DETECTOR], table[seed, LEVEL], table[seed, FIRST_ROW]

@@ -39,7 +39,7 @@ def find_events(
 
     A `least_eta0` makes the lags deep: the screen is set for the events that they keep.
     """
-    least = Screen(12.0, 24.0, 0.05, 0.0, 0.0, 0.4 * network.least_rho**2)
+    least = Screen(12.0, 24.0, 0.05, 0.0, 0.0, 0.43 * network.least_rho**2)
     if least_eta0 and len(stretch.excess) == 2:
         energy = least_eta0**2
         least = Screen(0.4 * energy, 24.0, 0.1, 0.2, 0.8 * energy, 0.6 * energy)

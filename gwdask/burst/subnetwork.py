@@ -5,7 +5,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis, overlap
 from gwdask.burst.sky import Sky
-from gwdask.compiled import kernel
+from gwdask.compiled import kernel, leaf
 from gwdask.lanes import LANES, any_greater, larger, load, spread
 
 ACTIVE_ENERGY = 2 * 1.7**2
@@ -78,24 +78,49 @@ def _balanced(total: float, weaker: float) -> float:
 def _principal_components(
     basis: Basis, pixels: Integers, rows: Integers, amplitudes: Complexes, active: float
 ) -> tuple[float, float, int]:
-    """Take the loudest pixel out of the others until none is active. Gives the sums of those."""
-    total, weaker, taken = 0.0, 0.0, np.empty(amplitudes.shape[1], np.complex128)
-    for count in range(len(rows)):
-        most, its_weaker, chosen = active, 0.0, -1
-        for place in range(len(rows)):
-            energy, loudest = 0.0, 0.0
-            for detector in range(len(taken)):
-                own = amplitudes[place, detector].real ** 2 + amplitudes[place, detector].imag ** 2
-                energy, loudest = energy + own, max(loudest, own)
-            if energy > most:
-                most, its_weaker, chosen = energy, energy - loudest, place
-        if chosen < 0:
-            return total, weaker, count
-        total, weaker = total + most, weaker + its_weaker
-        for detector in range(len(taken)):
-            taken[detector] = amplitudes[chosen, detector]
-        for place, row in enumerate(rows):
-            share = overlap(basis, pixels, row, rows[chosen])
-            for detector in range(len(taken)):
-                amplitudes[place, detector] -= share * taken[detector]
-    return total, weaker, len(rows)
+    """Take the loudest pixel out of the active ones until none is left. Gives the sums of those."""
+    total, weaker, count, left = 0.0, 0.0, 0, np.arange(len(rows))
+    energies = np.zeros(len(rows))
+    for place in range(len(rows)):
+        for detector in range(amplitudes.shape[1]):
+            energies[place] += _power(amplitudes[place, detector])
+    size, chosen = len(rows), energies.argmax()
+    while energies[chosen] > active:
+        loudest = 0.0
+        for detector in range(amplitudes.shape[1]):
+            loudest = max(loudest, _power(amplitudes[chosen, detector]))
+        total, weaker, count = (
+            total + energies[chosen],
+            weaker + energies[chosen] - loudest,
+            count + 1,
+        )
+        size, chosen = _take_out(
+            basis, pixels, rows, amplitudes, energies, left[:size], chosen, active
+        )
+    return total, weaker, count
+
+
+@leaf
+def _take_out(
+    basis: Basis, pixels: Integers, rows: Integers, amplitudes: Complexes, energies: Floats,
+    left: Integers, taken: int, active: float,
+) -> tuple[int, int]:  # fmt: skip
+    """Move those that were active to the front of `left`. Gives their number, and the loudest."""
+    size, chosen, energies[taken] = 0, taken, 0.0
+    for place in left:
+        if energies[place] <= active:
+            continue
+        share = overlap(basis, pixels, rows[place], rows[taken])
+        if share:
+            energies[place] = 0
+            for detector in range(amplitudes.shape[1]):
+                amplitudes[place, detector] -= share * amplitudes[taken, detector]
+                energies[place] += _power(amplitudes[place, detector])
+        left[size], size = place, size + 1
+        chosen = place if energies[place] > energies[chosen] else chosen
+    return size, chosen
+
+
+@leaf
+def _power(amplitude: complex) -> float:
+    return amplitude.real**2 + amplitude.imag**2

@@ -1,7 +1,5 @@
 """Joining the clusters of all levels into the pixels of one event."""
 
-from heapq import heapify, heappop
-
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
@@ -15,6 +13,8 @@ _PIXEL_GAP = 6
 _SECONDS_GAP, _HERTZ_GAP = 0.2, 128
 # Seconds. A level is searched so much further than is needed, which often saves a second search.
 _SPARE = 1 / 16
+# Four detectors' bytes, squared.
+_ENERGY_BITS = 18
 _NEVER = 1 << 60
 
 
@@ -137,13 +137,28 @@ def _are_near(basis: Basis, ours: Integers, theirs: Integers, widely: bool) -> b
 
 @kernel
 def _loudest(pixels: Integers, members: Integers) -> Integers:
-    if len(members) > MOST_PIXELS:
-        keys = [int(row - (pixels[row, 3] << 32)) for row in members]
-        heapify(keys)
-        for place in range(MOST_PIXELS):
-            members[place] = heappop(keys) & (1 << 32) - 1
-    kept = np.empty((min(len(members), MOST_PIXELS), 3), np.int64)
-    for place in range(len(kept)):
-        for column in range(3):
-            kept[place, column] = pixels[members[place], column]
+    """In their order. Of equals, the first are kept."""
+    energies = np.empty(len(members), np.int32)
+    for place, row in enumerate(members):
+        energies[place] = pixels[row, 3]
+    # Bit by bit, the highest energy that enough pixels reach.
+    least, ties = 0, min(len(members), MOST_PIXELS)
+    for bit in range(_ENERGY_BITS * (len(members) > MOST_PIXELS) - 1, -1, -1):
+        least |= (_count_from(energies, least | 1 << bit) >= MOST_PIXELS) << bit
+    kept, count = np.empty((ties, 3), np.int64), 0
+    ties -= _count_from(energies, least + 1)
+    for place, row in enumerate(members):
+        ties -= energies[place] == least
+        if energies[place] > least or (energies[place] == least and ties >= 0):
+            for column in range(3):
+                kept[count, column] = pixels[row, column]
+            count += 1
     return kept
+
+
+@leaf
+def _count_from(energies: Integers, least: int) -> int:
+    count = 0
+    for place in range(len(energies)):
+        count += energies[place] >= least
+    return count

@@ -158,7 +158,11 @@ def _add_burst(summary: dict[str, Any], result: BurstResult) -> None:
         "coincident_seconds": lags.coincident_seconds,
         "lags": lags.count,
         "tiers": [
-            {"least_eta0": tier.least_eta0, "years": seconds / YEAR}
+            {
+                "least_eta0": tier.least_eta0,
+                "years": seconds / YEAR,
+                "cpu_seconds": tier.stage.cpu_seconds(),
+            }
             for tier, seconds in zip(lags.tiers, lags.seconds, strict=True)
         ],
         "removed_from_background": result.removed_from_background,

@@ -71,6 +71,11 @@ def noise_burst(random):
     )
 
 
+def glitch(random):
+    """It is put in the first detector alone."""
+    return (sine_gaussian, noise_burst, merger)[random.integers(3)](random)
+
+
 def _from_lal(both):
     return [TimeSeries(one.data.data, one.deltaT, epoch=one.epoch) for one in both]
 
@@ -82,6 +87,8 @@ class Burst:
     gps: float
     whitened: dict
     """By detector, the `SPACING` seconds round it, in units of the noise's deviation."""
+    reach: float
+    """The SNR that it would have at its waveform's own amplitude."""
 
 
 def write_scene(folder, kinds, seed=0, detectors=DETECTORS):
@@ -95,12 +102,15 @@ def write_scene(folder, kinds, seed=0, detectors=DETECTORS):
     for number, (waveform, snr) in enumerate(kinds, 1):
         gps = START + (number + 0.5) * SPACING + random.uniform()
         signals = _recorded(waveform(random), gps, START + number * SPACING, random, detectors)
+        if waveform is glitch:
+            signals |= {name: 0 * signals[name] for name in detectors[1:]}
         whitened = {name: _whiten(signal) for name, signal in signals.items()}
-        scale = snr / np.linalg.norm(list(whitened.values()))
+        reach = np.linalg.norm(list(whitened.values()))
+        scale = snr / reach
         for name, signal in signals.items():
             strain[name][number * len(signal) :][: len(signal)] += scale * signal
             whitened[name] *= scale
-        bursts.append(Burst(waveform.__name__, snr, gps, whitened))
+        bursts.append(Burst(waveform.__name__, snr, gps, whitened, reach))
     folder.mkdir()
     for name, samples in strain.items():
         series = GwpySeries(samples, t0=START, sample_rate=RATE, name=f"{name}:STRAIN")
@@ -132,7 +142,8 @@ def recovered(run, bursts):
     waveforms = pd.read_parquet(run.folder / "burst" / "waveforms.parquet")
     rows = []
     for burst in bursts:
-        row = {"kind": burst.kind, "snr": burst.snr}
+        weaker = min(map(np.linalg.norm, burst.whitened.values()))
+        row = {"kind": burst.kind, "snr": burst.snr, "weaker_snr": weaker, "reach": burst.reach}
         if len(near := events[abs(events.gps - burst.gps) < 0.5]):
             event = near.loc[near.eta0.idxmax()]
             row |= event.to_dict() | _overlaps(burst, waveforms[waveforms.gps == event.gps])

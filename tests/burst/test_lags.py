@@ -1,40 +1,65 @@
-"""The screened search of many lags, against reconstructing every second of each lag alone."""
+"""The screened search of many lags, against searching all of each lag alone."""
 
 import numpy as np
 import pytest
 
-from gwdask.burst.reconstruction import reconstruct_windows
+from gwdask.burst.configurations import CONFIGURATIONS
 from gwdask.burst.search import find_events
+from gwdask.burst.statistics import describe
 from gwdask.burst.stretch import MARGIN, make_stretch
 from gwdask.config.load import load_config
-from gwdask.pipeline.burst_maps import make_maps
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.simulate import simulate
+from tests.burst.reference import by_pixels, plain_events, simulated_maps
 
-T, SECONDS, LAGS = 1_240_000_000, 900, 300
-WINDOW = 30
+T, SECONDS, LAGS = 1_240_000_000, 700, 500
+SEARCHED = range(MARGIN, MARGIN + SECONDS)
 
 
-def test_the_screen_keeps_the_events_of_each_lag(client, tmp_path):
+@pytest.fixture(scope="module", params=CONFIGURATIONS)
+def maps(request, client, tmp_path_factory):
     settings = {"gps_start": T, "duration": SECONDS + LAGS, "noise": "realistic"}
-    config = load_config({"simulation": settings})
-    store = simulate(client, config.simulation, tmp_path / "strain")
-    whitened = condition(client, store, config.conditioning, "BURST", 16, tmp_path / "whitened")
-    maps = make_maps(client, whitened, config.burst, tmp_path / "maps")
-    network, gps = maps.network, T - MARGIN + np.arange(SECONDS + LAGS + 2 * MARGIN)
-    stretch = make_stretch(maps.basis, [maps.read(name, gps) for name in maps.detectors])
+    config = load_config({"simulation": settings, "burst": {"configuration": request.param}})
+    return simulated_maps(client, config, tmp_path_factory.mktemp("maps"))
 
-    def rho_by_place(events):
-        return {(event.lag, *event.pixels[0].tolist()): event.measures[0] for event in events}
 
-    starts = range(MARGIN, MARGIN + SECONDS, WINDOW)
-    plain = {}
-    for lag in range(LAGS):
-        windows = np.array([(lag, start - 1, start + WINDOW + 1) for start in starts])
-        plain |= rho_by_place(reconstruct_windows(stretch, network, windows))
-    fast = rho_by_place(find_events(stretch, network, range(MARGIN, MARGIN + SECONDS), LAGS))
+def stretch_of(maps, lag=0):
+    gps = T - MARGIN + np.arange(SECONDS + LAGS + 2 * MARGIN)
+    data = [maps.read(name, gps + k * lag) for k, name in enumerate(maps.detectors)]
+    return make_stretch(maps.basis, data)
+
+
+@pytest.fixture(scope="module")
+def stretch(maps):
+    return stretch_of(maps)
+
+
+@pytest.fixture(scope="module")
+def plain(maps, stretch):
+    events = (
+        one for lag in range(LAGS) for one in plain_events(stretch, maps.network, SECONDS, lag)
+    )
+    return by_pixels(events, maps.basis, SECONDS)
+
+
+def test_the_screen_keeps_the_events_of_each_lag(maps, stretch, plain):
+    fast = by_pixels(find_events(stretch, maps.network, SEARCHED, LAGS), maps.basis, SECONDS)
     assert len(plain) > 30
-    assert len(plain.keys() & fast.keys()) >= 0.9 * max(len(plain), len(fast))
-    loud = [place for place, rho in plain.items() if rho > 6.5]
-    assert loud
-    assert [fast[place] for place in loud] == pytest.approx([plain[p] for p in loud], rel=0.02)
+    assert len(fast) >= 0.97 * len(plain)
+    for key, event in fast.items():
+        assert event.measures == pytest.approx(plain[key].measures)
+
+
+def test_a_lag_is_the_zero_lag_of_shifted_strain(maps, plain):
+    key, event = max(plain.items(), key=lambda item: item[1].lag)
+    shifted = find_events(stretch_of(maps, event.lag), maps.network, SEARCHED, 1)
+    again = by_pixels(shifted, maps.basis, SECONDS)[0, key[1]]
+    assert again.measures == pytest.approx(event.measures, rel=1e-3)
+
+
+def test_deep_lags_keep_only_loud_coherent_events(maps, stretch, plain):
+    table = describe(maps.basis, list(plain.values()), 2)
+    wanted = (table["correlation"] > 0.7) & (table["norm"] > 2.5) & (table["eta0"] >= 7)
+    deep = find_events(stretch, maps.network, SEARCHED, LAGS, 7.0)
+    assert wanted.any()
+    assert by_pixels(deep, maps.basis, SECONDS).keys() == {
+        key for key, own in zip(plain, wanted, strict=True) if own
+    }
