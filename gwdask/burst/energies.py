@@ -12,6 +12,9 @@ MEASURES = (
     "likelihood", "pixels",
 )  # fmt: skip
 """What `measure` gives, before the signal's energy in each detector."""
+_LEAST_OVERLAP = 0.01
+# A pixel that overlaps no other covers just itself, and is left out however that is rounded.
+_OVERLAPPED = 1 - 1e-9
 
 
 @kernel
@@ -39,7 +42,7 @@ def measure(
         mean, in_signal = 0.0, fit.coherent[row] > 0
         for k in range(data.shape[1]):
             energy = abs(data[row, k]) ** 2
-            share = energy / covers[row, k] if 0 < energy < covers[row, k] else 0.0
+            share = energy / covers[row, k] if 0 < energy < _OVERLAPPED * covers[row, k] else 0.0
             waveform[row, k] = share * data[row, k]
             signal[row, k] = share * in_signal * fit.signal[row, k]
             mean += share / present
@@ -89,7 +92,7 @@ def _overlaps(basis: Basis, pixels: Integers, energies: Floats) -> list[tuple[in
         for earlier in range(number):
             other = int(active[earlier])
             value = overlap(basis, pixels, one, other)
-            if value != 0:
+            if value.real**2 + value.imag**2 > _LEAST_OVERLAP**2:
                 pairs.append((one, other, value))
         pairs.append((one, one, 0.5 + 0j))
     return pairs
