@@ -83,9 +83,8 @@ def main(folder: str, years: str = "1000", seconds: str = "259200") -> None:
     began = time.perf_counter()
     with local_client() as client:
         run = gwdask.run(config, out=folder, client=client)
-        print(
-            f"{time.perf_counter() - began:,.0f} s; a worker's peak: {peak_megabytes(client):.0f} MB"
-        )
+        elapsed = time.perf_counter() - began
+        print(f"{elapsed:,.0f} s; a worker's peak: {peak_megabytes(client):.0f} MB")
         report_speed(run.summary)
         events = Path(folder) / "burst" / "events"
         standard = pd.read_parquet(events / "standard")

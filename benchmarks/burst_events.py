@@ -23,8 +23,9 @@ def outcome(run: gwdask.Run, gps: float) -> str:
         return f"missed, with {len(candidates)} other candidates"
     event = own.iloc[0]
     return (
-        f"number {own.index[0] + 1} of {len(candidates)} in {event.detectors}, eta0 {event.snr:.1f}, "
-        f"SNR {np.linalg.norm(event.filter(like='snr_').dropna()):.1f}, veto {event.veto or 'none'}"
+        f"number {own.index[0] + 1} of {len(candidates)} in {event.detectors}, "
+        f"eta0 {event.snr:.1f}, SNR {np.linalg.norm(event.filter(like='snr_').dropna()):.1f}, "
+        f"veto {event.veto or 'none'}"
     )
 
 

@@ -1,5 +1,5 @@
 # Binary black holes: components from 5 solar masses to a total of 400, with aligned spins.
-searches: [inspiral]
+searches: [inspiral, burst]
 
 inspiral:
   approximant: IMRPhenomD

@@ -1,5 +1,5 @@
 # Intermediate-mass black holes: total masses from 80 to 1,600 solar masses, with aligned spins.
-searches: [inspiral]
+searches: [inspiral, burst]
 
 inspiral:
   approximant: IMRPhenomD

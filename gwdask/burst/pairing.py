@@ -8,8 +8,9 @@ from gwdask.arrays import Floats, Integers
 from gwdask.burst.excess import STEP
 from gwdask.burst.pixels import NOISE_ENERGY, shared_energy
 from gwdask.burst.seeds import CENTRE, DETECTOR, FIRST_ROW, LEVEL, Seeds
+from gwdask.burst.stretch import MARGIN
 from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, Vector, any_greater, if_greater, load_bytes, spread, store
+from gwdask.lanes import LANES, Vector, any_greater, if_greater, load_bytes, prefetch, spread, store
 
 TICKS_IN_SECOND = 16
 SHARED_UNIT = 4
@@ -17,6 +18,8 @@ SHARED_BITS, SEED_BITS, TICK_BITS = 6, 24, 19
 """Of a pairing, from the lowest: the energy that the seed shares, in `SHARED_UNIT`s; its row; and
 its tick in the first detector. The lag is above those."""
 _BLOCK = 64
+# Bytes. A large seed reads more rows at once than the processor fetches ahead by itself.
+_AHEAD = 128
 
 
 def pair_seeds(
@@ -32,7 +35,8 @@ def pair_seeds(
     for own, other in permutations(range(len(excess)), 2):
         for level, threshold in enumerate(thresholds):
             chosen = (seeds.table[:-1, DETECTOR] == own) & (seeds.table[:-1, LEVEL] == level)
-            partner = _transposed(excess[other, level].reshape(-1, rate))
+            end = seconds.stop + MARGIN + other * (lags - 1)
+            partner = _transposed(excess[other, level].reshape(-1, rate)[:end])
             found.append(
                 _scan_lags(
                     seeds, np.flatnonzero(chosen), partner, own, other,
@@ -99,6 +103,7 @@ def _shared(
     for row in rows:
         ours = spread(steps[np.uintp(row)]) * STEP
         theirs = load_bytes(partner, starts[np.uintp(row)] + first) * STEP
+        prefetch(partner, starts[np.uintp(row)] + first + _AHEAD)
         square = theirs * theirs
         energy = square + ours * ours
         shared += if_greater(energy, threshold, shared_energy(theirs + ours, energy, 2), 0)

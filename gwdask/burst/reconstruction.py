@@ -6,7 +6,7 @@ import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis
-from gwdask.burst.correlation import is_correlated
+from gwdask.burst.correlation import Correlation, is_correlated
 from gwdask.burst.energies import measure
 from gwdask.burst.likelihood import best_fit
 from gwdask.burst.sky import Sky
@@ -14,8 +14,6 @@ from gwdask.burst.stretch import Stretch, amplitudes_at, delayed_amplitudes, sen
 from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, subnetwork_cover
 from gwdask.burst.superclusters import gather_clusters, group_clusters
 from gwdask.compiled import kernel
-
-_DISCOUNT = 0.15
 
 
 class Network(NamedTuple):
@@ -29,11 +27,13 @@ class Network(NamedTuple):
     sky: Sky
     thresholds: Floats
     """Of `gwdask.burst.excess.network_thresholds`."""
+    pattern_size: int
+    """The pixels in the pattern of the maps."""
     least_rho: float
     sky_points: int
     """How many are tried for each event."""
-    least_correlated: float = 0.0
-    """For two detectors, what `is_correlated` must find in an event's pixels; 0 for anything."""
+    correlation: Correlation = Correlation(0.0, 0.0, 0.0)
+    """What the pixels of an event in two detectors must have, if its `least` is not 0."""
 
 
 class Reconstruction(NamedTuple):
@@ -75,8 +75,8 @@ def reconstruct(
         present += weight > 0
     delayed = delayed_amplitudes(stretch, network.coarse, pixels, lag)
     active, together = ACTIVE_ENERGY * present, np.zeros(len(pixels), np.int64)
-    if network.least_correlated and not is_correlated(
-        delayed, network.coarse.middle, together, _DISCOUNT, network.least_correlated
+    if network.correlation.least and not is_correlated(
+        delayed, network.coarse.middle, together, network.correlation
     ):
         return events
     rows = active_rows(network.coarse, delayed, active)

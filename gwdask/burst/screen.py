@@ -10,7 +10,7 @@ import numpy as np
 
 from gwdask.arrays import Floats, Integers
 from gwdask.burst.basis import FEWEST_BANDS, Basis
-from gwdask.burst.correlation import is_correlated
+from gwdask.burst.correlation import Correlation, is_correlated
 from gwdask.burst.excess import STEP
 from gwdask.burst.pairing import SEED_BITS, SHARED_BITS, SHARED_UNIT, TICK_BITS, pair_seeds
 from gwdask.burst.reconstruction import Network
@@ -24,7 +24,6 @@ _WINDOW_GAP, _LONGEST_WINDOW = 0.5, 32
 # Ticks: pairings that follow each other so closely are one moment, up to its longest.
 _GAP, _LONGEST_MOMENT = 6, 16
 _MOST_PIXELS = 256
-_DISCOUNT = 0.125
 # Eight levels' pixels of four seconds.
 _REMEMBERED = 1 << 15
 _BELOW_TICK = SEED_BITS + SHARED_BITS
@@ -41,10 +40,10 @@ class Screen(NamedTuple):
     """Of their energy, in pixels in which both take part."""
     ratio: float
     """Of the seed's energy to its partner's. A much weaker one is left to the partner's seed."""
-    moment_energy: float
-    """What all the seeds of the moment share."""
-    correlated_energy: float
-    """The products of the two detectors' amplitudes, in the seeds' leading pixels."""
+    lead_energy: float
+    """The most that one of the moment's seeds shares."""
+    correlation: Correlation
+    """Of the seeds' leading pixels, where there are two detectors."""
 
 
 def screen(
@@ -69,13 +68,13 @@ def _windows(
     pixels, owners = np.empty((_MOST_PIXELS, 3), np.int64), np.empty(_MOST_PIXELS, np.int64)
     for last in range(1, len(keys) + 1):
         start, end = keys[first] >> _BELOW_TICK, keys[last - 1] >> _BELOW_TICK
-        shared += keys[last - 1] & (1 << SHARED_BITS) - 1
+        shared = max(shared, keys[last - 1] & (1 << SHARED_BITS) - 1)
         if last < len(keys) and keys[last] >> _BELOW_TICK <= min(
             end + _GAP, start + _LONGEST_MOMENT
         ):
             continue
         lag, rows, first = start >> TICK_BITS, range(first, last), last
-        enough, shared = shared * SHARED_UNIT >= least.moment_energy, 0
+        enough, shared = shared * SHARED_UNIT >= least.lead_energy, 0
         if not enough:
             continue
         if len(stretch.excess) == 2:
@@ -83,7 +82,7 @@ def _windows(
                 stretch.excess, basis, thresholds, seeds, keys, rows, pixels, owners, seen
             )
             delayed = delayed_amplitudes(stretch, basis, pixels[:found], lag)
-            if not is_correlated(delayed, basis.middle, owners, _DISCOUNT, least.correlated_energy):
+            if not is_correlated(delayed, basis.middle, owners, least.correlation):
                 continue
         low, high, levels = stretch.excess.shape[2], 0, 0
         for row in rows:

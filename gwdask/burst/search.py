@@ -3,21 +3,26 @@
 from gwdask.arrays import Floats
 from gwdask.burst.basis import DELAYS_IN_SAMPLE, make_basis, with_fewer_delays
 from gwdask.burst.configurations import RATE
+from gwdask.burst.correlation import Correlation
 from gwdask.burst.energies import MEASURES
 from gwdask.burst.reconstruction import Network, Reconstruction, reconstruct_windows
 from gwdask.burst.screen import Screen, screen
 from gwdask.burst.sky import longest_delay, make_sky
 from gwdask.burst.statistics import eta0
 from gwdask.burst.stretch import Stretch
+from gwdask.burst.subnetwork import ACTIVE_ENERGY
 
 DEEP_CORRELATION, DEEP_NORM = 0.7, 2.5
 """Deep lags keep only events above both, as is any that passes the vetoes."""
 _SKY_POINTS_OF_PAIR, _SKY_POINTS_OF_NETWORK = 16, 128
 # The screen's delays for Hanford and Livingston then fill two vectors.
 _ROUGH_STRIDE, _ROUGH_REACH = 3, 1
+_SEED_ENERGY, _SHARED_ENERGY = 12.0, 24.0
 
 
-def make_network(detectors: tuple[str, ...], thresholds: Floats, least_rho: float) -> Network:
+def make_network(
+    detectors: tuple[str, ...], thresholds: Floats, least_rho: float, pattern_reach: int
+) -> Network:
     """For two or more detectors, with a threshold on pixels for each level."""
     shape = RATE, len(thresholds), longest_delay(detectors)
     basis = make_basis(*shape)
@@ -27,6 +32,7 @@ def make_network(detectors: tuple[str, ...], thresholds: Floats, least_rho: floa
         with_fewer_delays(make_basis(*shape, _ROUGH_REACH), _ROUGH_STRIDE),
         make_sky(detectors, RATE),
         thresholds,
+        2 * pattern_reach + 1,
         float(least_rho),
         _SKY_POINTS_OF_PAIR if len(detectors) == 2 else _SKY_POINTS_OF_NETWORK,
     )
@@ -39,15 +45,34 @@ def find_events(
 
     A `least_eta0` makes the lags deep: the screen is set for the events that they keep.
     """
-    least = Screen(12.0, 24.0, 0.05, 0.0, 0.0, 0.43 * network.least_rho**2)
+    least = _standard_screen(network)
     if least_eta0 and len(stretch.excess) == 2:
-        energy = least_eta0**2
-        least = Screen(0.4 * energy, 24.0, 0.1, 0.2, 0.8 * energy, 0.6 * energy)
-        network = network._replace(least_correlated=0.5 * energy)
+        least = _deep_screen(network, least_eta0)
+        whole = Correlation(0.58 * least_eta0**2, discount=0.15, active=2 * ACTIVE_ENERGY)
+        network = network._replace(correlation=whole)
     found = reconstruct_windows(stretch, network, screen(stretch, network, seconds, lags, least))
     # Two windows may lead to one event.
     distinct = {(event.lag, *event.pixels[0].tolist()): event for event in found}
     return [event for event in distinct.values() if not least_eta0 or _is_deep(event, least_eta0)]
+
+
+def _standard_screen(network: Network) -> Screen:
+    """The screens' figures are measured: each is about the highest that loses next to nothing."""
+    correlation = Correlation(0.43 * network.least_rho**2, 0.125, 2 * ACTIVE_ENERGY)
+    return Screen(_SEED_ENERGY, _SHARED_ENERGY, 0.05, 0.0, 0.0, correlation)
+
+
+def _deep_screen(network: Network, least_eta0: float) -> Screen:
+    # A pattern counts a pixel's energy once for each of its own.
+    energy = least_eta0**2 * network.pattern_size
+    return Screen(
+        seed_energy=max(0.16 * energy, _SEED_ENERGY),
+        shared_energy=max(0.09 * energy, _SHARED_ENERGY),
+        share=0.1,
+        ratio=0.7,
+        lead_energy=0.12 * energy,
+        correlation=Correlation(0.42 * least_eta0**2, discount=0.16, active=0.0),
+    )
 
 
 def _is_deep(event: Reconstruction, least_eta0: float) -> bool:

@@ -77,7 +77,8 @@ class Maps:
     def network(self) -> Network:
         """What finds events in these maps."""
         least_rho = self.settings.threshold or self.configuration.threshold
-        return make_network(self.detectors, np.array(self.thresholds), least_rho)
+        reach = self.configuration.pattern_reach
+        return make_network(self.detectors, np.array(self.thresholds), least_rho, reach)
 
     def live_segments(self, detector: str) -> segmentlist:
         """The GPS times at which events count."""

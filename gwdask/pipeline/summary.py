@@ -48,7 +48,7 @@ SUMMARY_KEYS = {
     "`signals`, each statistic's `gains` at the lowest supported rate, features' `importances`, "
     "and a study's `scan`, best first",
     "burst": "Its own `analysed_seconds`, `dropped_seconds` and `coincident_seconds`; the numbers "
-    "of `lags` and of events `removed_from_background`; and its `tiers`",
+    "of `lags` and of events `removed_from_background`; and the `tiers` of its lags",
     "notes": "What the run did differently from what was asked, or that a reader should know",
     "cpu_seconds": "By stage, summed over workers, with the work that earlier attempts finished",
     "config": "Every setting, with those that the run chose filled in",

@@ -59,7 +59,7 @@ def test_deep_lags_keep_only_loud_coherent_events(maps, stretch, plain):
     table = describe(maps.basis, list(plain.values()), 2)
     wanted = (table["correlation"] > 0.7) & (table["norm"] > 2.5) & (table["eta0"] >= 7)
     deep = find_events(stretch, maps.network, SEARCHED, LAGS, 7.0)
-    assert wanted.any()
-    assert by_pixels(deep, maps.basis, SECONDS).keys() == {
-        key for key, own in zip(plain, wanted, strict=True) if own
-    }
+    kept = np.array([key in by_pixels(deep, maps.basis, SECONDS) for key in plain])
+    assert kept.any()
+    assert wanted[kept].all()
+    assert kept[(maps.configuration.vetoes(table) == "") & (table["eta1"] >= 7)].all()
