@@ -60,7 +60,9 @@ def main(configuration: str = "bbh", *detectors: str) -> None:
         for number, (mass, snr) in enumerate(zip(masses.tolist(), snrs.tolist(), strict=True))
     ]
     with local_client() as client:
-        _, passes, kept = compare(client, configuration, network, LAGS)
+        _, passes, kept = compare(
+            client, configuration, network, LAGS // (len(network["detectors"]) - 1) ** 3
+        )
         print(
             f"Background: {kept.sum()} of {len(kept)} events ({kept.mean():.1%}), "
             f"and {kept[passes].sum()} of the {passes.sum()} that pass the vetoes"

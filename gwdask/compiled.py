@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
+import numpy as np
+
+ZERO = cast(int, np.intp(0))
+"""For an argument, or what becomes one. With a plain 0, Numba would compile the callee twice."""
 
 # Every fast-math flag but those that assume there is no NaN or infinity.
 _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}

@@ -10,6 +10,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.polarisation import (
     TINY,
+    cross_scale,
     dominant_frame,
     fill_patterns,
     half_angle,
@@ -20,11 +21,12 @@ from gwdask.burst.polarisation import (
 )
 from gwdask.burst.promise import promising_points
 from gwdask.burst.sky import Sky
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, Vector, if_greater, larger, root, spread, store, total
+from gwdask.burst.subnetwork import ACTIVE_ENERGY
+from gwdask.compiled import ZERO, kernel, leaf
+from gwdask.lanes import LANES, Vector, if_greater, larger, spread, store, total
 
-# Two thirds of the square of gamma.
-_CROSS_REGULATOR = 2 / 3
+# Two detectors are held to one polarisation, and more must be free to fit the second.
+_GAMMA_OF_PAIR, _GAMMA_OF_NETWORK = 1.0, 0.7
 _LEAST_CORRELATION = 0.5
 _SAMPLED_POINTS = 8 * LANES
 
@@ -43,7 +45,7 @@ class Fit(NamedTuple):
 
 @kernel
 def best_fit(
-    sky: Sky, delayed: Floats, weights: Floats, active: float, most_points: int
+    sky: Sky, delayed: Floats, weights: Floats, present: int, most_points: int
 ) -> tuple[int, Fit]:
     """The cell of the best point, or -1 if none is coherent, and the fit there.
 
@@ -56,8 +58,8 @@ def best_fit(
         for row in range(count):
             typical[0, k] += weights[row, k] ** 2
         typical[0, k] = np.sqrt(typical[0, k] / count)
-    points = promising_points(sky, delayed, typical, active, most_points)
-    stiffness = _stiffness(sky, typical, active)
+    stiffness = _stiffness(sky, typical, present)
+    points = promising_points(sky, delayed, typical, present, stiffness, most_points)
     # By pixel and lane: each detector's two parts of the signal, then the rest of a `Fit`.
     found = np.empty((count, 2 * detectors + 3, LANES), np.float32)
     fit = Fit(
@@ -66,7 +68,7 @@ def best_fit(
     merits, best, cell = np.empty(LANES, np.float32), 0.0, -1
     for first in range(0, len(points), LANES):
         own = points[first : first + LANES]
-        store(merits, 0, _fit_points(sky, own, delayed, weights, active, stiffness, found))
+        store(merits, 0, _fit_points(sky, own, delayed, weights, present, stiffness, found))
         lane = merits.argmax()
         if merits[lane] > best:
             best, cell = merits[lane], sky.cells[own[lane]]
@@ -81,26 +83,27 @@ def best_fit(
 
 
 @kernel
-def _stiffness(sky: Sky, typical: Floats, active: float) -> float:
+def _stiffness(sky: Sky, typical: Floats, present: int) -> float:
     """How loud a pixel must be for the second polarisation to be fitted in it."""
     patterns = np.empty((typical.shape[1], 2, LANES), np.float32)
+    least = (2 / 3 * (_GAMMA_OF_PAIR if present == 2 else _GAMMA_OF_NETWORK) ** 2) ** 2
     points, seeing = np.empty(LANES, np.int64), 1e-3
     for first in range(0, _SAMPLED_POINTS, LANES):
         for lane in range(LANES):
             points[lane] = (first + lane) * (len(sky.plus) // _SAMPLED_POINTS)
         fill_patterns(sky, points, patterns)
-        _, weak, index = dominant_frame(patterns, typical, np.intp(0), patterns)
-        seeing += total(if_greater(weak, index * _CROSS_REGULATOR**2, 1, 0))
-    return active * max((_SAMPLED_POINTS / seeing) ** 2 - 1, 0)
+        _, weak, index = dominant_frame(patterns, typical, ZERO, patterns)
+        seeing += total(if_greater(weak, index * least, 1, 0))
+    return ACTIVE_ENERGY * present * max((_SAMPLED_POINTS / seeing) ** 2 - 1, 0)
 
 
 @kernel
 def _fit_points(
-    sky: Sky, points: Integers, delayed: Floats, weights: Floats, active: float,
+    sky: Sky, points: Integers, delayed: Floats, weights: Floats, present: int,
     stiffness: float, found: Floats,
 ) -> Vector:  # fmt: skip
     """Fill `found`, and give each point's `merit`; 0 if it is incoherent."""
-    detectors = len(delayed)
+    detectors, active = len(delayed), ACTIVE_ENERGY * present
     patterns = np.empty((detectors, 2, LANES), np.float32)
     fill_patterns(sky, points, patterns)
     frame, data, signal = np.empty_like(patterns), np.empty_like(patterns), np.empty_like(patterns)
@@ -123,8 +126,8 @@ def _fit_points(
             across_re, across_im = across_re + real * cross, across_im + imag * cross
         on, seen = if_greater(energy, active, 1, 0), along_re * along_re + along_im * along_im
         first = on / regulated(strong, index, seen, energy)
-        ratio = root((across_re * across_re + across_im * across_im) / (seen + TINY))
-        second = first / larger(weak * first + TINY, (0.1 + stiffness / energy) * ratio)
+        across = across_re * across_re + across_im * across_im
+        second = cross_scale(first, weak, seen, across, stiffness / energy)
         residual = fitted = spread(0.0)
         at = row * found.shape[1] * LANES
         for k in range(detectors):
@@ -143,7 +146,7 @@ def _fit_points(
         noise += residual * on * 0.5 + freedom
         own = shared / (larger(shared, 0.0 - shared) + residual * 0.5 + freedom + TINY)
         correlation += fitted * (own - _LEAST_CORRELATION)
-    return if_greater(correlation, 0, merit(count, energies, noise, coherent, detectors), 0)
+    return if_greater(correlation, 0, merit(count, energies, noise, coherent, present), 0)
 
 
 @leaf

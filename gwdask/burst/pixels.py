@@ -36,10 +36,10 @@ def root_of(parents: Integers, member: int) -> int:
 
 @kernel
 def select_clusters(
-    excess: Integers, level: int, bands: int, shift: int, threshold: float,
+    excess: Integers, level: int, bands: int, shift: int, threshold: float, present: int,
     wanted: tuple[int, int], limits: tuple[int, int],
 ) -> Integers:  # fmt: skip
-    """The clusters that the detectors share, and that have a pixel in the `wanted` range of n.
+    """The clusters that so many `present` detectors share, and that reach the `wanted` n.
 
     They are whole, as far as the `limits` on n allow. Each detector is `shift` places on from the
     one before. A cluster's rows are together: each pixel's level, n and m, its energy in steps
@@ -60,7 +60,7 @@ def select_clusters(
                 whole &= (low == limits[0]) | (first >= (low + _TIME_GAP) * bands)
                 whole &= (high == limits[1]) | (last < (high - _TIME_GAP) * bands)
         if whole:
-            return _shared_clusters(excess, level, bands, shift, places, clusters, sizes)
+            return _shared_clusters(excess, level, bands, shift, present, places, clusters, sizes)
         spare *= 4
 
 
@@ -85,7 +85,7 @@ def _black_places(
         near_down, far_down = _beside(clipped, place, -bands, -1, band)
         beside = max(near_up + near_down, near_up + far_up, near_down + far_down)
         places[np.uintp(black)] = place + start - edge
-        black += (own >= 2 * least) | (own * beside >= 4 * least * least)
+        black += int((own >= 2 * least) | (own * beside >= 4 * least * least))
     return places[:black]
 
 
@@ -150,18 +150,18 @@ def join_pixels(places: Integers, bands: int) -> Integers:
 
 @kernel
 def _shared_clusters(
-    excess: Integers, level: int, bands: int, shift: int, places: Integers, clusters: Integers,
-    sizes: Integers,
+    excess: Integers, level: int, bands: int, shift: int, present: int, places: Integers,
+    clusters: Integers, sizes: Integers,
 ) -> Integers:  # fmt: skip
     """The rows of those clusters that have a size, and in which two detectors take part."""
     sums, energies = np.zeros((len(places), 2)), np.empty_like(places)
     for row, place in enumerate(places):
         steps, squares, loudest = 0, 0, 0
         for detector in range(len(excess)):
-            own = np.int64(excess[detector, level, np.uintp(place + detector * shift)])
+            own = excess[detector, level, np.uintp(place + detector * shift)] + 0
             steps, squares, loudest = steps + own, squares + own * own, max(loudest, own)
         takes_part, energies[row] = (squares - loudest**2) * STEP**2 > NOISE_ENERGY, squares
-        sums[clusters[row], 0] += shared_energy(steps * STEP, squares * STEP**2, len(excess))
+        sums[clusters[row], 0] += shared_energy(steps * STEP, squares * STEP**2, present)
         sums[clusters[row], 1] += squares * (takes_part - LEAST_SHARE)
     free, count = np.empty_like(places), 0
     for row in range(len(places)):

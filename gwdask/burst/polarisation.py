@@ -72,6 +72,17 @@ def regulated(strong: Vector, index: Vector, seen: Vector, energy: Vector) -> Ve
 
 
 @leaf
+def cross_scale(
+    first: Vector, weak: Vector, seen: Vector, across: Vector, stiffness: Vector
+) -> Vector:
+    """What the data's part along the second polarisation is multiplied by, given the `first`'s.
+
+    `seen` and `across` are the squares of the two parts, and `stiffness` is over the energy.
+    """
+    return first / larger(weak * first + TINY, (0.1 + stiffness) * root(across / (seen + TINY)))
+
+
+@leaf
 def merit(count: Vector, energy: Vector, noise: Vector, coherent: Vector, detectors: int) -> Vector:
     """What the best point maximises, from sums over a `count` of active pixels."""
     chisq = larger(noise / (count * detectors + root(count) + TINY), 1)

@@ -1,50 +1,59 @@
 """The points of the sky that are worth a fit, from a rough one of the whole sky.
 
-It takes an event's pixels together, as if they had one noise level and one polarisation. All that
+It takes an event's pixels together, as if they had one noise level and one loudness. All that
 it needs of them is then the sum of each two detectors' products.
 """
 
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
-from gwdask.burst.polarisation import TINY, dominant_frame, fill_patterns, merit, pair, regulated
+from gwdask.burst.polarisation import (
+    TINY,
+    cross_scale,
+    dominant_frame,
+    fill_patterns,
+    merit,
+    regulated,
+)
 from gwdask.burst.sky import Sky
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, Vector, larger, load, spread, store
+from gwdask.burst.subnetwork import ACTIVE_ENERGY
+from gwdask.compiled import ZERO, kernel, leaf
+from gwdask.lanes import LANES, Vector, if_greater, larger, load, spread, store, total
 
 # One block of points in so many is tried first, and the others only beside one near the best.
-_SAMPLING, _NEAR_BEST = 4, 0.7
+# Three detectors have the most points for each that they can tell apart.
+_SAMPLING, _SAMPLING_OF_THREE, _NEAR_BEST = 4, 12, 0.7
 
 
 @kernel
 def promising_points(
-    sky: Sky, delayed: Floats, weights: Floats, active: float, count: int
+    sky: Sky, delayed: Floats, weights: Floats, present: int, stiffness: float, count: int
 ) -> Integers:
     """So many, with as many from each lane. `weights` has one row."""
     detectors, blocks = len(delayed), len(sky.plus) // LANES
-    sums, merits = _products(sky, delayed, active), np.empty((blocks, LANES), np.float32)
-    frame, own = (
-        np.empty((detectors, 2, LANES), np.float32),
-        np.empty((sums.shape[1], LANES), np.float32),
-    )
-    peaks = np.zeros(blocks + 1, np.float32)
-    points, tried, best = np.empty(LANES, np.int64), [0][:0], np.float32(0)
-    for first_pass in (True, False):
-        for block in range(blocks):
-            sampled = block // _SAMPLING * _SAMPLING
-            if (block == sampled) != first_pass:
-                continue
-            beside = max(peaks[sampled], peaks[min(sampled + _SAMPLING, blocks)])
-            if first_pass or beside > _NEAR_BEST * best:
-                store(
-                    merits,
-                    block * LANES,
-                    _rough_merit(sky, block, sums, weights, points, frame, own),
-                )
-                for lane in range(LANES):
-                    peaks[block] = max(peaks[block], merits[block, lane])
-                best = max(best, peaks[block])
-                tried.append(block)
+    parts = _side_by_side(sky, delayed)
+    sampling = _SAMPLING_OF_THREE if detectors == 3 else _SAMPLING
+    frame, on = np.empty((detectors, 2, LANES), np.float32), np.empty(parts.shape[3], np.float32)
+    sums, points = np.empty((detectors**2 + 1, LANES), np.float32), np.empty(LANES, np.int64)
+    merits, peaks = np.empty((blocks, LANES), np.float32), np.zeros(blocks + sampling, np.float32)
+    tried = list(range(0, blocks, sampling))
+    sampled, best = len(tried), np.float32(0)
+    for place in range(blocks):
+        if place == sampled:
+            for first in range(0, blocks, sampling):
+                if max(peaks[first], peaks[first + sampling]) > _NEAR_BEST * best:
+                    tried.extend(range(first + 1, min(first + sampling, blocks)))
+        if place == len(tried):
+            break
+        block = tried[place]
+        for lane in range(LANES):
+            points[lane] = block * LANES + lane
+        _fill_sums(sky, points, parts, ACTIVE_ENERGY * present, on, sums)
+        fill_patterns(sky, points, frame)
+        store(merits, block * LANES, _rough_merit(frame, sums, weights, present, stiffness))
+        for lane in range(LANES):
+            peaks[block] = max(peaks[block], merits[block, lane])
+        best = max(best, peaks[block])
     chosen = np.empty(count, np.int64)
     for place in range(count):
         top, lane = 0, place % LANES
@@ -55,77 +64,88 @@ def promising_points(
 
 
 @kernel
-def _products(sky: Sky, delayed: Floats, active: float) -> Floats:
-    """By cell, over the active pixels: the sum for each two detectors, and then their number."""
-    detectors, count = delayed.shape[:2]
-    # With the pixels side by side, the sums run in vectors.
-    parts = np.empty((detectors, delayed.shape[3], 2, count), np.float32)
+def _side_by_side(sky: Sky, delayed: Floats) -> Floats:
+    """Shaped (detectors, delays, real and imaginary, pixels), and filled up to whole vectors."""
+    detectors, count, _, delays = delayed.shape
+    parts, middle = (
+        np.zeros((detectors, delays, 2, -(-count // LANES) * LANES), np.float32),
+        sky.delays[0, 0],
+    )
     for k in range(detectors):
-        delays = range(sky.delays[:, k].min(), sky.delays[:, k].max() + 1)
         for row in range(count):
-            for delay in delays:
+            for delay in range(delays) if k else range(middle, middle + 1):
                 parts[k, delay, 0, row] = delayed[k, row, 0, delay]
                 parts[k, delay, 1, row] = delayed[k, row, 1, delay]
-    sums, on = (
-        np.zeros((len(sky.delays), detectors**2 + 1), np.float32),
-        np.empty(count, np.float32),
-    )
-    _add_products(sky.delays, parts, np.float32(active), on, sums)
-    return sums
+    return parts
 
 
 @leaf
-def _add_products(delays: Integers, parts: Floats, active: float, on: Floats, sums: Floats) -> None:
-    for cell in range(len(delays)):
-        for row in range(len(on)):
-            on[row] = 0
-        for k in range(len(parts)):
-            own = parts[k, delays[cell, k]]
-            for row in range(len(on)):
-                on[row] += own[0, row] ** 2 + own[1, row] ** 2
-        count = np.float32(0)
-        for row in range(len(on)):
-            on[row] = on[row] > active
-            count += on[row]
-        sums[cell, -1] = count
-        for one in range(len(parts)):
+def _fill_sums(
+    sky: Sky, points: Integers, parts: Floats, active: float, on: Floats, sums: Floats
+) -> None:
+    """For each point, over the active pixels: the sum for each two detectors, then their number."""
+    detectors, delays, _, length = parts.shape
+    for lane in range(LANES):
+        cell = sky.cells[points[lane]]
+        if lane and cell == sky.cells[points[lane - 1]]:
+            for column in range(len(sums)):
+                sums[column, lane] = sums[column, lane - 1]
+            continue
+        count = spread(0.0)
+        for row in range(0, length, LANES):
+            energy = spread(0.0)
+            for k in range(detectors):
+                at = 2 * (k * delays + sky.delays[cell, k]) * length + row
+                real, imag = load(parts, at), load(parts, at + length)
+                energy += real * real + imag * imag
+            store(on, row, if_greater(energy, active, 1, 0))
+            count += load(on, row)
+        sums[-1, lane] = total(count)
+        for one in range(detectors):
             for other in range(one + 1):
-                a, b, product = (
-                    parts[one, delays[cell, one]],
-                    parts[other, delays[cell, other]],
-                    np.float32(0),
-                )
-                for row in range(len(on)):
-                    product += (a[0, row] * b[0, row] + a[1, row] * b[1, row]) * on[row]
-                sums[cell, one * len(parts) + other] = product
+                a = 2 * (one * delays + sky.delays[cell, one]) * length
+                b, product = 2 * (other * delays + sky.delays[cell, other]) * length, spread(0.0)
+                for row in range(0, 2 * length, LANES):
+                    product += (
+                        load(parts, a + row)
+                        * load(parts, b + row)
+                        * load(on, row - length * (row >= length))
+                    )
+                sums[one * detectors + other, lane] = total(product)
 
 
 @leaf
 def _rough_merit(
-    sky: Sky,
-    block: int,
-    sums: Floats,
-    weights: Floats,
-    points: Integers,
-    frame: Floats,
-    own: Floats,
+    frame: Floats, sums: Floats, weights: Floats, present: int, stiffness: float
 ) -> Vector:
+    """`frame` comes with the points' patterns."""
     detectors = len(frame)
-    for lane in range(LANES):
-        points[lane], cell = block * LANES + lane, np.uintp(sky.cells[block * LANES + lane])
-        for column in range(len(own)):
-            own[column, lane] = sums[cell, column]
-    fill_patterns(sky, points, frame)
-    strong, _, index = dominant_frame(frame, weights, np.intp(0), frame)
-    energy, alone, across = spread(TINY), spread(0.0), spread(0.0)
-    for one in range(detectors):
-        plus, square = pair(frame, one)[0], load(own, one * (detectors + 1) * LANES)
-        energy, alone = energy + square, alone + plus * plus * square
+    strong, weak, index = dominant_frame(frame, weights, ZERO, frame)
+    energy, count = spread(TINY), load(sums, detectors**2 * LANES)
+    for k in range(detectors):
+        energy += load(sums, k * (detectors + 1) * LANES)
+    seen, shared = _projected(frame, sums, ZERO)
+    first = 1.0 / regulated(strong, index, seen, energy)
+    freedom, explained = strong * first, (2.0 - strong * first) * first * seen
+    coherent = strong * first * first * shared
+    if present > 2:
+        across, shared = _projected(frame, sums, ZERO + 1)
+        second = cross_scale(first, weak, seen, across, stiffness * count / energy)
+        freedom += weak * second
+        explained += (2.0 - weak * second) * second * across
+        coherent += weak * second * second * shared
+    noise = (energy - explained) * 0.5 + freedom * count
+    return merit(count, energy * 0.5, noise, coherent, present)
+
+
+@leaf
+def _projected(frame: Floats, sums: Floats, polarisation: int) -> tuple[Vector, Vector]:
+    """The square of the data's part along a pattern, and the terms in it of two detectors."""
+    alone = shared = spread(0.0)
+    for one in range(len(frame)):
+        ours = load(frame, (2 * one + polarisation) * LANES)
+        alone += ours * ours * load(sums, one * (len(frame) + 1) * LANES)
         for other in range(one):
-            across += (
-                2.0 * plus * pair(frame, other)[0] * load(own, (one * detectors + other) * LANES)
-            )
-    count, seen = load(own, detectors**2 * LANES), larger(alone + across, 0)
-    fitted = strong / regulated(strong, index, seen, energy)
-    noise = (energy - fitted * (2.0 - fitted) * seen / strong) * 0.5 + fitted * count
-    return merit(count, energy * 0.5, noise, fitted * fitted * across / strong, detectors)
+            theirs = load(frame, (2 * other + polarisation) * LANES)
+            shared += 2.0 * ours * theirs * load(sums, (one * len(frame) + other) * LANES)
+    return larger(alone + shared, 0), shared

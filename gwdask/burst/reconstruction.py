@@ -10,7 +10,13 @@ from gwdask.burst.correlation import Correlation, is_correlated
 from gwdask.burst.energies import measure
 from gwdask.burst.likelihood import best_fit
 from gwdask.burst.sky import Sky
-from gwdask.burst.stretch import Stretch, amplitudes_at, delayed_amplitudes, sensitivities
+from gwdask.burst.stretch import (
+    Stretch,
+    amplitudes_at,
+    count_present,
+    delayed_amplitudes,
+    sensitivities,
+)
 from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, subnetwork_cover
 from gwdask.burst.superclusters import gather_clusters, group_clusters
 from gwdask.compiled import kernel
@@ -26,7 +32,7 @@ class Network(NamedTuple):
     """For the screen."""
     sky: Sky
     thresholds: Floats
-    """Of `gwdask.burst.excess.network_thresholds`."""
+    """Rows of `gwdask.burst.excess.network_thresholds`: for two detectors, three, and so on."""
     pattern_size: int
     """The pixels in the pattern of the maps."""
     least_rho: float
@@ -58,21 +64,24 @@ def reconstruct_windows(
     """The events in each window, for which see `gather_clusters`."""
     events = []
     for window in windows:
-        clusters = gather_clusters(stretch.excess, network.basis, network.thresholds, window)
-        for pixels in group_clusters(network.basis, clusters):
-            events.extend(reconstruct(stretch, network, pixels, window[0]))
+        lag, basis = window[0], network.basis
+        present = count_present(
+            stretch.weights, lag, window[1] // basis.rate, window[2] // basis.rate
+        )
+        thresholds = network.thresholds[present - 2]
+        clusters = gather_clusters(stretch.excess, basis, thresholds, present, window)
+        for pixels in group_clusters(basis, clusters):
+            events.extend(reconstruct(stretch, network, pixels, lag, present))
     return events
 
 
 @kernel
 def reconstruct(
-    stretch: Stretch, network: Network, pixels: Integers, lag: int
+    stretch: Stretch, network: Network, pixels: Integers, lag: int, present: int
 ) -> list[Reconstruction]:
-    """The event of these pixels, or none if it fails a cut."""
-    events = []
-    basis, sky, present = network.basis, network.sky, np.intp(0)
-    for weight in sensitivities(stretch, basis, pixels[:1], lag)[0]:
-        present += weight > 0
+    """The event of these pixels in so many `present` detectors, or none if it fails a cut."""
+    events: list[Reconstruction] = []
+    basis, sky = network.basis, network.sky
     delayed = delayed_amplitudes(stretch, network.coarse, pixels, lag)
     active, together = ACTIVE_ENERGY * present, np.zeros(len(pixels), np.int64)
     if network.correlation.least and not is_correlated(
@@ -85,7 +94,7 @@ def reconstruct(
         pixels = pixels[rows]
         delayed = delayed_amplitudes(stretch, basis, pixels, lag)
         weights = sensitivities(stretch, basis, pixels, lag)
-        cell, fit = best_fit(sky, delayed, weights, active, network.sky_points)
+        cell, fit = best_fit(sky, delayed, weights, present, network.sky_points)
         if cell >= 0:
             delays = sky.delays[cell].copy()
             found = measure(basis, pixels, amplitudes_at(delayed, delays), fit, present)

@@ -16,7 +16,7 @@ from gwdask.burst.pairing import SEED_BITS, SHARED_BITS, SHARED_UNIT, TICK_BITS,
 from gwdask.burst.reconstruction import Network
 from gwdask.burst.seeds import DETECTOR, END, FIRST_ROW, LEADING, LEVEL, START, Seeds, find_seeds
 from gwdask.burst.stretch import Stretch, delayed_amplitudes
-from gwdask.compiled import kernel, leaf
+from gwdask.compiled import ZERO, kernel, leaf
 from gwdask.lanes import prefetch
 
 # Seconds. Windows that follow each other so closely are joined, up to the longest.
@@ -50,7 +50,7 @@ def screen(
     stretch: Stretch, network: Network, seconds: range, lags: int, least: Screen
 ) -> Integers:
     """The windows for `reconstruct_windows`, in `lags` from 0 on."""
-    basis, thresholds = network.basis, network.thresholds
+    basis, thresholds = network.basis, network.thresholds[0]
     seeds = find_seeds(stretch, basis, seconds, lags, least.seed_energy)
     bounds = least.shared_energy, least.share, least.ratio
     keys = pair_seeds(stretch.excess, seeds, thresholds, seconds, lags, basis.rate, bounds)
@@ -63,15 +63,14 @@ def screen(
 def _windows(
     stretch: Stretch, basis: Basis, thresholds: Floats, seeds: Seeds, keys: Integers, least: Screen
 ) -> Integers:
-    table, rate, first, count, shared = seeds.table, basis.rate, np.intp(0), 0, 0
+    table, rate, first, count, shared = seeds.table, basis.rate, ZERO, 0, 0
     windows, seen = np.empty((len(keys), 4), np.int64), np.zeros(_REMEMBERED, np.int32)
     pixels, owners = np.empty((_MOST_PIXELS, 3), np.int64), np.empty(_MOST_PIXELS, np.int64)
     for last in range(1, len(keys) + 1):
         start, end = keys[first] >> _BELOW_TICK, keys[last - 1] >> _BELOW_TICK
         shared = max(shared, keys[last - 1] & (1 << SHARED_BITS) - 1)
-        if last < len(keys) and keys[last] >> _BELOW_TICK <= min(
-            end + _GAP, start + _LONGEST_MOMENT
-        ):
+        latest = min(end + _GAP, start + _LONGEST_MOMENT)
+        if last < len(keys) and keys[last] >> _BELOW_TICK <= latest:
             continue
         lag, rows, first = start >> TICK_BITS, range(first, last), last
         enough, shared = shared * SHARED_UNIT >= least.lead_energy, 0

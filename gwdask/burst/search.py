@@ -14,7 +14,7 @@ from gwdask.burst.subnetwork import ACTIVE_ENERGY
 
 DEEP_CORRELATION, DEEP_NORM = 0.7, 2.5
 """Deep lags keep only events above both, as is any that passes the vetoes."""
-_SKY_POINTS_OF_PAIR, _SKY_POINTS_OF_NETWORK = 16, 128
+_SKY_POINTS_OF_PAIR, _SKY_POINTS_OF_NETWORK = 16, 32
 # The screen's delays for Hanford and Livingston then fill two vectors.
 _ROUGH_STRIDE, _ROUGH_REACH = 3, 1
 _SEED_ENERGY, _SHARED_ENERGY = 12.0, 24.0
@@ -23,8 +23,8 @@ _SEED_ENERGY, _SHARED_ENERGY = 12.0, 24.0
 def make_network(
     detectors: tuple[str, ...], thresholds: Floats, least_rho: float, pattern_reach: int
 ) -> Network:
-    """For two or more detectors, with a threshold on pixels for each level."""
-    shape = RATE, len(thresholds), longest_delay(detectors)
+    """For two or more detectors, with `thresholds` as a `Network` has them."""
+    shape = RATE, thresholds.shape[1], longest_delay(detectors)
     basis = make_basis(*shape)
     return Network(
         basis,

@@ -114,6 +114,18 @@ def amplitudes_at(delayed: Floats, delays: Integers) -> Complexes:
     return found
 
 
+@leaf
+def count_present(weights: Floats, lag: int, first: int, last: int) -> int:
+    """How many detectors have data in some second from the `first` to the `last`; at least two."""
+    count = 0
+    for detector in range(len(weights)):
+        seen = False
+        for second in range(first, last + 1):
+            seen |= weights[detector, second + detector * lag, -1] > 0
+        count += seen
+    return max(count, 2)
+
+
 @kernel
 def sensitivities(stretch: Stretch, basis: Basis, pixels: Integers, lag: int) -> Floats:
     """The inverse noise amplitudes, shaped (pixels, detectors). Rows have unit length."""

@@ -6,7 +6,7 @@ from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis, overlap
 from gwdask.burst.sky import Sky
 from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, any_greater, larger, load, spread
+from gwdask.lanes import LANES, any_greater, if_greater, larger, load, spread, total
 
 ACTIVE_ENERGY = 2 * 1.7**2
 """For each detector with data, the energy of both quadratures from which a pixel is active."""
@@ -43,20 +43,15 @@ def subnetwork_cover(
 
     Then it is about how many times over those cover the event. `delayed` are at whole samples.
     """
-    best, best_cell, best_total = 1.0, -1, 0.0
-    for cell in range(len(sky.coarse_delays)):
-        total, weaker, count = np.float32(0), np.float32(0), 0
-        for row in rows:
-            energy, loudest = np.float32(0), np.float32(0)
-            for detector in range(len(delayed)):
-                at, own = np.uintp(sky.coarse_delays[cell, detector]), np.uintp(row)
-                power = delayed[detector, own, 0, at] ** 2 + delayed[detector, own, 1, at] ** 2
-                energy, loudest = energy + power, max(loudest, power)
-            on = np.float32(energy > active)
-            total, weaker = total + on * energy, weaker + on * (energy - loudest)
-            count += energy > active
-        if count and _balanced(total, weaker) > 2 * count * best:
-            best, best_cell, best_total = _balanced(total, weaker) / (2 * count), cell, total
+    # By detector and delay, with the pixels side by side in whole vectors.
+    shape = len(delayed), 2 * sky.coarse_delays[0, 0] + 1, -(-len(rows) // LANES) * LANES
+    powers = np.zeros(shape, np.float32)
+    for detector in range(len(delayed)):
+        for place, row in enumerate(rows):
+            for at in range(shape[1]) if detector else range(shape[1] // 2, shape[1] // 2 + 1):
+                real, imag = delayed[detector, row, 0, at], delayed[detector, row, 1, at]
+                powers[detector, at, place] = real * real + imag * imag
+    best_cell, best_total = _best_cell(sky.coarse_delays, powers, active)
     if best_cell < 0:
         return 0.0
     amplitudes = np.empty((len(rows), len(delayed)), np.complex128)
@@ -69,9 +64,33 @@ def subnetwork_cover(
     return best_total / energy * (shared and energy**2 > 2 * (energy + 2 * count) * least_rho**2)
 
 
-@kernel
-def _balanced(total: float, weaker: float) -> float:
-    return weaker * total / (total - weaker)
+@leaf
+def _best_cell(delays: Integers, powers: Floats, active: float) -> tuple[int, float]:
+    """The one with most in the weaker detectors, or -1 if that is noise; and its active energy."""
+    detectors, width, length = powers.shape
+    best, best_cell, best_energy = 1.0, -1, 0.0
+    for cell in range(len(delays)):
+        energies = weaker = count = spread(0.0)
+        for lane in range(0, length, LANES):
+            energy = loudest = spread(0.0)
+            for k in range(detectors):
+                power = load(powers, (k * width + delays[cell, k]) * length + lane)
+                energy, loudest = energy + power, larger(loudest, power)
+            on = if_greater(energy, active, 1, 0)
+            energies, weaker, count = (
+                energies + on * energy,
+                weaker + on * (energy - loudest),
+                count + on,
+            )
+        balanced, pixels = _balanced(total(energies), total(weaker)), total(count)
+        if pixels and balanced > 2 * pixels * best:
+            best, best_cell, best_energy = balanced / (2 * pixels), cell, total(energies)
+    return best_cell, best_energy
+
+
+@leaf
+def _balanced(energy: float, weaker: float) -> float:
+    return weaker * energy / (energy - weaker)
 
 
 @kernel
@@ -79,25 +98,25 @@ def _principal_components(
     basis: Basis, pixels: Integers, rows: Integers, amplitudes: Complexes, active: float
 ) -> tuple[float, float, int]:
     """Take the loudest pixel out of the active ones until none is left. Gives the sums of those."""
-    total, weaker, count, left = 0.0, 0.0, 0, np.arange(len(rows))
+    taken, weaker, count, left = 0.0, 0.0, 0, np.arange(len(rows))
     energies = np.zeros(len(rows))
     for place in range(len(rows)):
         for detector in range(amplitudes.shape[1]):
             energies[place] += _power(amplitudes[place, detector])
-    size, chosen = len(rows), energies.argmax()
+    size, chosen = len(rows), int(energies.argmax())
     while energies[chosen] > active:
         loudest = 0.0
         for detector in range(amplitudes.shape[1]):
             loudest = max(loudest, _power(amplitudes[chosen, detector]))
-        total, weaker, count = (
-            total + energies[chosen],
+        taken, weaker, count = (
+            taken + energies[chosen],
             weaker + energies[chosen] - loudest,
             count + 1,
         )
         size, chosen = _take_out(
             basis, pixels, rows, amplitudes, energies, left[:size], chosen, active
         )
-    return total, weaker, count
+    return taken, weaker, count
 
 
 @leaf

@@ -5,7 +5,7 @@ import numpy as np
 from gwdask.arrays import Floats, Integers
 from gwdask.burst.basis import PAD, Basis
 from gwdask.burst.pixels import root_of, select_clusters
-from gwdask.compiled import kernel, leaf
+from gwdask.compiled import ZERO, kernel, leaf
 
 MOST_PIXELS = 300
 _FEWEST_PIXELS = 3
@@ -20,7 +20,7 @@ _NEVER = 1 << 60
 
 @kernel
 def gather_clusters(
-    excess: Integers, basis: Basis, thresholds: Floats, window: Integers
+    excess: Integers, basis: Basis, thresholds: Floats, present: int, window: Integers
 ) -> Integers:
     """The rows of `select_clusters` in a window, and of all the clusters that those may join.
 
@@ -35,7 +35,8 @@ def gather_clusters(
         reach = _reach(basis.rate, bands[level], bands[level]) if levels >> level & 1 else -_NEVER
         spans[level, 0], spans[level, 1] = start - reach, end + reach
         spans[level, 2], spans[level, 3] = _NEVER // 2, -_NEVER // 2
-    found, level = [np.empty((0, 5), np.int64)] * len(bands), np.intp(0)
+    found: list[Integers] = [np.empty((0, 5), np.int64)] * len(bands)
+    level = ZERO
     while level < len(bands):
         if spans[level, 0] >= spans[level, 2] and spans[level, 1] <= spans[level, 3]:
             level += 1
@@ -44,7 +45,7 @@ def gather_clusters(
         limits = (start - PAD * basis.rate) // own, (end + PAD * basis.rate) // own + 1
         spans[level, 2], spans[level, 3] = low, high
         rows = found[level] = select_clusters(
-            excess, level, own, lag * basis.rate, thresholds[level],
+            excess, level, own, lag * basis.rate, thresholds[level], present,
             (-(-low // own), high // own + 1), limits,
         )  # fmt: skip
         if len(rows):

@@ -26,6 +26,15 @@ FOLDER = "burst"
 _FEWEST_SECONDS = 4
 
 
+class NoNetworkError(InputError):
+    """The data have no time in which to search for bursts."""
+
+    @property
+    def note(self) -> str:
+        """For a run that goes on with another search."""
+        return f"The burst search is left out. {self}"
+
+
 @dataclass(frozen=True)
 class BurstResult:
     """What the search found."""
@@ -43,13 +52,13 @@ class BurstResult:
 
 
 def require_network(segments: dict[str, segmentlist]) -> None:
-    """Raise `InputError` unless two detectors' `segments` share enough time for a lag."""
+    """Raise `NoNetworkError` unless two detectors' `segments` share enough time for a lag."""
     if len(segments) < 2:
-        raise InputError(
+        raise NoNetworkError(
             f"It takes two detectors to search for bursts, and only {min(segments)} has data."
         )
     if abs(vote(segments.values(), 2)) < _FEWEST_SECONDS:
-        raise InputError(
+        raise NoNetworkError(
             f"It takes {_FEWEST_SECONDS} s of common time to search for bursts, which "
             f"{' and '.join(segments)} do not have."
         )
@@ -68,13 +77,14 @@ def search_bursts(
     maps = make_maps(client, whitened, config.burst, work / "maps")
     rings = fold_rings(maps)
     if not rings or not (seconds := lag_seconds(rings, config.background.years * YEAR)).any():
-        raise InputError(f"The detectors share no time that is not {NOISY}, or gated.")
+        raise NoNetworkError(f"The detectors share no time that is not {NOISY}, or gated.")
     zero = run_lags(
         client, maps, rings, range(1), 0.0, folder / BURST_EVENTS.path / "zero-lag", simulated
     )
-    lags = run_background(client, maps, rings, seconds, folder, simulated)
     events = concatenate_rows([band.events() for band in zero.bands])
     events = select_rows(events, np.argsort(-events["rank"], kind="stable"))
+    signals = events["gps"][events["veto"] == ""]
+    lags = run_background(client, maps, rings, seconds, signals, folder, simulated)
     details = []
     for table in (BURST_PIXELS, BURST_WAVEFORMS):
         rows = zero.details(table)

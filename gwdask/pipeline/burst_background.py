@@ -10,7 +10,7 @@ from distributed import Client
 from igwn_segments import segment, segmentlist
 from igwn_segments.utils import vote
 
-from gwdask.arrays import Booleans, Columns, Floats
+from gwdask.arrays import Booleans, Columns, Floats, Integers
 from gwdask.clustering import least_nearby
 from gwdask.config.section import DETECTORS
 from gwdask.pipeline.burst_lags import Band, Tier, run_lags
@@ -110,22 +110,32 @@ class Lags:
         )
 
 
-def _tally(band: Band, ranks: Floats, gps: Floats, sources: Floats) -> Columns:
-    events, order = band.events(_TIMES), np.argsort(gps)
+def _tally(band: Band, ranks: Floats, gps: Floats, sources: Integers) -> Columns:
+    events = band.events(_TIMES)
+    return {"tally": tally(ranks, events["rank"], _sources(events, gps, sources))}
+
+
+def _sources(events: Columns, gps: Floats, sources: Integers) -> Integers:
+    """The least of the `sources` at times `gps` that each event draws on, or else their number."""
+    order = np.argsort(gps)
     drawn = [
         least_nearby(
             microseconds(np.nan_to_num(events[name])), microseconds(gps[order]), sources[order],
-            EVENT_WINDOW, len(ranks),
+            EVENT_WINDOW, len(gps),
         )
         for name in _TIMES
     ]  # fmt: skip
-    return {"tally": tally(ranks, events["rank"], np.min(drawn, axis=0).astype(np.int64))}
+    return np.asarray(np.min(drawn, axis=0), np.int64)
 
 
 def run_background(
-    client: Client, maps: Maps, rings: list[Ring], seconds: Floats, folder: Path, simulated: bool
-) -> Lags:
-    """Store the events of the lags that are live for so many `seconds`, in the run `folder`."""
+    client: Client, maps: Maps, rings: list[Ring], seconds: Floats, signals: Floats, folder: Path,
+    simulated: bool,
+) -> Lags:  # fmt: skip
+    """Store the events of the lags that are live for so many `seconds`, in the run `folder`.
+
+    What draws on the GPS times of `signals` may leave the background, and sets no tier's floor.
+    """
     parent = folder / BURST_EVENTS.path
     standard = min(
         int(np.searchsorted(np.cumsum(seconds), maps.settings.standard_years * YEAR)) + 1,
@@ -139,7 +149,7 @@ def run_background(
         louder = max(round(_DEEP_RATE * live[0] / YEAR), _FEWEST_LOUDER)
         parts = {
             f"loudest-{band.fold}-{band.lags.start}-{band.lags.stop}-{louder}": partial(
-                _loudest, band, louder
+                _loudest, band, signals, louder
             )
             for band in tiers[0].bands
         }
@@ -153,5 +163,7 @@ def run_background(
     return Lags(rings, tiers, live, len(seconds))
 
 
-def _loudest(band: Band, count: int) -> list[float]:
-    return list(map(float, np.sort(band.events(("lag",))["rank"])[-count:]))
+def _loudest(band: Band, signals: Floats, count: int) -> list[float]:
+    events = band.events(_TIMES)
+    noise = _sources(events, signals, np.arange(len(signals))) == len(signals)
+    return list(map(float, np.sort(events["rank"][noise])[-count:]))

@@ -83,8 +83,8 @@ def run_lags(
     edges = _edges(stage, lags, _MOST_LAGS // (len(maps.detectors) - 1) ** 2)
     parts: dict[str, partial[None]] = {}
     bands = []
-    for fold, ring in enumerate(rings):
-        for first, last in pairwise(edges):
+    for first, last in pairwise(edges):
+        for fold, ring in enumerate(rings):
             whole, own = range(first, min(last, ring.steps)), {}
             if not whole:
                 continue

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import starmap
+from itertools import combinations, starmap
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,7 @@ class Maps:
     noisy: dict[str, list[tuple[int, int]]]
     """By detector, the GPS ranges that are dropped."""
     thresholds: tuple[float, ...] = ()
+    """Those of the `network`, row after row."""
 
     @property
     def detectors(self) -> tuple[str, ...]:
@@ -78,7 +79,8 @@ class Maps:
         """What finds events in these maps."""
         least_rho = self.settings.threshold or self.configuration.threshold
         reach = self.configuration.pattern_reach
-        return make_network(self.detectors, np.array(self.thresholds), least_rho, reach)
+        thresholds = np.reshape(self.thresholds, (-1, self.configuration.levels))
+        return make_network(self.detectors, thresholds, least_rho, reach)
 
     def live_segments(self, detector: str) -> segmentlist:
         """The GPS times at which events count."""
@@ -177,16 +179,28 @@ class Maps:
         return np.bincount(bands, response**2, _BANDS).astype(np.float32)
 
     def _fit_thresholds(self, shapes: Floats) -> list[float]:
-        """From pieces that are spread evenly over the time that the most detectors share."""
-        live = [self.live_segments(name) for name in self.detectors]
-        votes = (vote(live, count) for count in range(len(live), 0, -1))
-        shared = next(spans for spans in votes if abs(spans))
+        """For each number of detectors, from those that share the most time."""
+        live = {name: self.live_segments(name) for name in self.detectors}
+        thresholds: list[float] = []
+        for count in range(2, len(live) + 1):
+            spans = {own: vote(map(live.get, own), count) for own in combinations(live, count)}
+            names = max(spans, key=lambda own: abs(spans[own]))
+            if abs(spans[names]):
+                fitted = self._fit_in(names, spans[names], shapes)
+            else:
+                # Lags may still bring so many together.
+                fitted = thresholds[-len(shapes) :] or [np.inf] * len(shapes)
+            thresholds += fitted
+        return thresholds
+
+    def _fit_in(self, names: tuple[str, ...], shared: segmentlist, shapes: Floats) -> list[float]:
+        """From pieces that are spread evenly over the `shared` time."""
         gps = np.concatenate([np.arange(int(start), end, dtype=int) for start, end in shared])
         firsts = np.linspace(0, len(gps), _SAMPLED_PIECES, endpoint=False).astype(int)
         gps = gps[
             np.unique(np.minimum(firsts[:, None] + np.arange(_SAMPLED_SECONDS), len(gps) - 1))
         ]
-        maps = np.stack([self._rows(name, gps, ("excess",))["excess"] for name in self.detectors])
+        maps = np.stack([self._rows(name, gps, ("excess",))["excess"] for name in names])
         return list(excess.network_thresholds(maps, shapes, BLACK_PROBABILITY))
 
 

@@ -9,7 +9,6 @@ from distributed import Client
 from gwdask.arrays import concatenate_rows
 from gwdask.cluster.progress import say
 from gwdask.config.run import Config
-from gwdask.errors import InputError
 from gwdask.files import replacing, write_json
 from gwdask.inspiral.bank.files import read_bank
 from gwdask.pipeline import burst as burst_search
@@ -82,10 +81,15 @@ def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run)
             inspiral = search_inspiral(client, config, first, plan, folder, simulated)
             notes += _said(inspiral.notes)
         if "burst" in whitened:
-            burst = burst_search.search_bursts(
-                client, config, whitened["burst"], injections, folder, simulated
-            )
-            notes += _said(burst.notes)
+            try:
+                burst = burst_search.search_bursts(
+                    client, config, whitened["burst"], injections, folder, simulated
+                )
+                notes += _said(burst.notes)
+            except burst_search.NoNetworkError as error:
+                if not inspiral:
+                    raise
+                notes += _said([error.note])
         outcome = Outcome(store, whitened, plan, inspiral, burst, notes)
         _publish(outcome, config, strain, run)
         prune(folder / "strain", [store.path, *strain])
@@ -102,11 +106,11 @@ def _condition(
     if "burst" in searches:
         try:
             burst_search.require_network(analysable_segments(store, config.conditioning, "BURST"))
-        except InputError as error:
+        except burst_search.NoNetworkError as error:
             searches.remove("burst")
             if not searches:
                 raise
-            notes.append(f"The burst search is left out. {error}")
+            notes.append(error.note)
     f_low = min(_HIGHEST_WHITENED_START, *(getattr(config, name).f_low for name in searches))
     return {
         name: condition(client, store, config.conditioning, _CATEGORIES[name], f_low, folder)

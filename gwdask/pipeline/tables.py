@@ -246,7 +246,8 @@ DETECTIONS = Table(
 BURST_EVENTS = Table(
     "burst/events",
     1,
-    "The events of the [coherent search](burst.md), in `zero-lag`, `standard` and `deep` lags.",
+    "The events of the [coherent search](burst.md), in `zero-lag`, `standard` and `deep` lags. "
+    "Any beyond the summary's `burst.lags` are from a run that asked for more, and do not count.",
     (
         Column("fold", "int8", "", "The fold of time that holds it in every detector"),
         Column("lag", "int32", "s", "How far each detector is turned from the one before"),

@@ -85,8 +85,9 @@ class Background:
         count = len(self._seconds)
         seconds = np.full(count, self._seconds.max(initial=0))
         # An event at a place that was counted in only some slides stands for more.
-        weights = self._rows[:, 2] * (seconds / self._seconds)[self._rows[:, 0]]
-        far = (1 + self._louder(weights, count)) * YEAR
+        own = seconds / self._seconds
+        weights = self._rows[:, 2] * own[self._rows[:, 0]]
+        far = (own + self._louder(weights, count)) * YEAR
         removed = past = 0
         for number in range(count) if leaving is None else np.flatnonzero(leaving).tolist():
             if leaving is None and far[number] >= REMOVAL_RATE * seconds[number]:
@@ -94,7 +95,7 @@ class Background:
             removed, past = removed + 1, number + 1
             seconds[past:] -= cut(number)
         louder = self._louder(weights, past)
-        return Rates((1 + louder) * YEAR / seconds, louder < 0.5, removed)
+        return Rates((own + louder) * YEAR / seconds, louder < 0.5, removed)
 
     def _louder(self, weights: Floats | Integers, removed: int) -> Floats:
         """The background at least as loud as each candidate.

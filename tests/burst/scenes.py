@@ -136,6 +136,12 @@ def _whiten(signal):
     return np.fft.irfft(np.fft.rfft(signal) * gain)
 
 
+def rewrite(path, change):
+    series = change(GwpySeries.read(path))
+    path.unlink()
+    series.write(path)
+
+
 def recovered(run, bursts):
     """A row for each burst: its event's statistics and `overlap`, which are null if it has none."""
     events = pd.read_parquet(run.folder / "burst" / "events" / "zero-lag")

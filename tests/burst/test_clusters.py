@@ -22,7 +22,8 @@ def test_clusters_are_whole_wherever_they_are_looked_for(seed, bands, detectors,
         stored[k, 0, k * SHIFT * bands :][: own.size] = own.ravel()
 
     def selected(wanted):
-        rows = select_clusters(stored, 0, bands, SHIFT * bands, THRESHOLD, wanted, (3, TIMES - 3))
+        shift, limits = SHIFT * bands, (3, TIMES - 3)
+        rows = select_clusters(stored, 0, bands, shift, THRESHOLD, detectors, wanted, limits)
         clusters = np.split(rows[:, 1:3], np.flatnonzero(rows[:, 4]))[1:]
         return {frozenset(map(tuple, own.tolist())) for own in clusters}
 

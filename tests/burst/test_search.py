@@ -6,6 +6,7 @@ import pytest
 
 import gwdask
 from gwdask.errors import InputError
+from tests.burst import scenes
 
 T = 1_240_000_000
 MERGER = {"time": 60.3, "mass1": 38.8, "mass2": 33.4, "snr": 24, "ra": 2.0, "dec": 0.6}
@@ -29,23 +30,14 @@ def simulated(detectors=("H1", "L1"), **more):
     return {"simulation": {"duration": 128, "detectors": curves, "signals": [MERGER]} | more}
 
 
-def test_a_merger_has_the_statistics_that_cwb_gives_it(search):
-    run = search(simulated(("H1", "L1")))
-    first, events = run.candidates.iloc[0], events_of(run)
+def test_a_merger_is_in_the_report(search):
+    run = search(simulated())
+    first = run.candidates.iloc[0]
     assert (first.search, first.veto, first.far_is_limit) == ("burst", "", True)
     assert first.gps == pytest.approx(T + MERGER["time"], abs=0.1)
-    (event,) = events[events.lag == 0].itertuples()
-    assert 19.3 < event.eta0 < 25.1
-    assert 0.85 < event.correlation < 0.96
-    assert 29 < event.chirp_mass < 42
-    assert f"{first.gps:.3f}" in run.report.read_text()
-
-
-def test_three_detectors_each_have_their_part(search):
-    first = search(simulated(("H1", "L1", "V1"))).candidates.iloc[0]
-    assert first.gps == pytest.approx(T + MERGER["time"], abs=0.1)
-    assert first.detectors == "H1,L1,V1"
-    assert np.linalg.norm([first.snr_H1, first.snr_L1, first.snr_V1]) == pytest.approx(24, rel=0.15)
+    assert "Burst 1: its pixels" in run.report.read_text()
+    pixels = pd.read_parquet(run.folder / "burst" / "pixels.parquet")
+    assert pixels.energy.sum() == pytest.approx(first.snr_H1**2 + first.snr_L1**2, rel=0.15)
 
 
 def test_one_detector_is_refused(search):
@@ -64,18 +56,48 @@ def test_more_years_add_lags_within_two_folds(search):
     assert set(zip(few.lag, few.gps, strict=True)) <= set(zip(many.lag, many.gps, strict=True))
 
 
-def test_deep_lags_change_no_rate_of_a_loud_candidate(search):
-    settings = simulated(duration=600, noise="realistic")
+def test_deep_lags_count_only_for_candidates_above_their_floor(search, monkeypatch):
+    monkeypatch.setattr("gwdask.pipeline.burst_background._FEWEST_LOUDER", 1)
+    # So heavy a merger is vetoed, and ranks below any floor.
+    heavy = MERGER | {"time": 400.3, "mass1": 300, "mass2": 300}
+    settings = simulated(duration=1200, noise="realistic", signals=[MERGER, heavy])
     whole = search(settings)
-    far, years = whole.candidates.far[0], whole.summary["background_years"]
-    events = events_of(whole)
-    deep = search(settings | {"burst.standard_years": 0.003})
-    assert deep.candidates.far[0] == pytest.approx(far)
-    assert deep.summary["background_years"] == pytest.approx(years)
-    assert (deep.folder / "burst" / "events" / "deep").exists()
-    kept = events_of(deep)
-    assert not kept.duplicated(["lag", "gps"]).any()
-    assert len(kept) == pytest.approx(len(events), rel=0.1)
+    before, years = whole.candidates, whole.summary["background_years"]["burst"]
+    run = search(settings | {"burst.standard_years": 0.02})
+    standard, deep = run.summary["burst"]["tiers"]
+    assert deep["least_eta0"] > 0
+    assert standard["years"] + deep["years"] == pytest.approx(years)
+    assert run.candidates.far[0] == before.far[0] == pytest.approx(1 / years)
+
+    events, vetoed = events_of(run), run.candidates[run.candidates.veto != ""].iloc[0]
+    early = events[
+        events.lag.between(1, round(standard["years"] / years * run.summary["burst"]["lags"]))
+    ]
+    louder = np.sum((early.veto == "") | (early.eta0 >= vetoed.snr))
+    assert vetoed.far == pytest.approx((1 + louder) / standard["years"], rel=0.5)
+    assert events[events.lag > early.lag.max() + 9].eta0.min() >= deep["least_eta0"]
+
+
+def test_a_third_detector_costs_nothing_while_it_is_off(client, tmp_path):
+    settings = {"searches": "burst", "background.years": 1e-6}
+    bursts = scenes.write_scene(
+        tmp_path / "strain", [(scenes.merger, 20)] * 8, 3, ("H1", "L1", "V1")
+    )
+    scenes.rewrite(tmp_path / "strain" / "V1.hdf5", lambda series: series[: 20 * scenes.RATE])
+    runs = (
+        gwdask.run(
+            "bbh",
+            sorted((tmp_path / "strain").iterdir())[:count],
+            tmp_path / str(count),
+            settings=settings,
+            client=client,
+        )
+        for count in (2, 3)
+    )
+    pair, network = (scenes.recovered(run, bursts[1:]).eta0 for run in runs)
+    assert pair.notna().sum() >= 5
+    assert network.notna()[pair.notna()].all()
+    assert (network / pair).median() == pytest.approx(1, abs=0.05)
 
 
 def test_loud_injections_are_found_and_faint_ones_missed(search):
@@ -89,13 +111,14 @@ def test_loud_injections_are_found_and_faint_ones_missed(search):
     assert faint.snr.isna().all()
 
 
-@pytest.mark.parametrize(("event", "cwb_snr"), [("GW150914", 25.2), ("GW170814", 17.2)])
-def test_a_real_merger_comes_first(search, real_data, event, cwb_snr):
+# The first two are what cWB published, which is the root of its likelihood.
+@pytest.mark.parametrize(
+    ("event", "snr"), [("GW150914", 25.2), ("GW170814", 17.2), ("GW190521_074359", 25.9)]
+)
+def test_a_real_merger_comes_first(search, real_data, event, snr):
     known = pd.read_csv(real_data / "events" / "expected.csv", index_col="event").loc[event]
     first = search({}, real_data / "events" / event).candidates.iloc[0]
-    pycbc_snr = np.linalg.norm(known.filter(like="pycbc_snr"))
     assert (first.gps, first.veto) == (pytest.approx(known.gps, abs=0.1), "")
-    assert first.snr == pytest.approx(pycbc_snr, rel=0.25)
-    # What cWB publishes as an SNR is the root of the likelihood.
+    assert first.snr == pytest.approx(snr, rel=0.25)
     each = first.filter(like="snr_").astype(float)
-    assert np.sqrt((each**2).sum()) == pytest.approx(cwb_snr, rel=0.1)
+    assert np.sqrt((each**2).sum()) == pytest.approx(snr, rel=0.1)

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from gwpy.timeseries import TimeSeries
 from scipy.stats import poisson
 
 import gwdask
@@ -48,9 +47,9 @@ def test_waveforms_overlap_the_injected_ones(recovered):
     assert recovered[recovered.snr == 24].overlap.median() > 0.9
 
 
-def test_three_detectors_each_have_their_waveform(client, tmp_path):
-    detectors = "H1", "L1", "V1"
-    bursts = scenes.write_scene(tmp_path / "strain", [(scenes.merger, 40)] * 7, 1, detectors)
+@pytest.mark.parametrize("detectors", [("H1", "L1", "V1"), ("H1", "K1", "L1", "V1")])
+def test_each_detector_of_a_network_has_its_waveform(client, tmp_path, detectors):
+    bursts = scenes.write_scene(tmp_path / "strain", [(scenes.merger, 40)] * 5, 1, detectors)
     table = scenes.recovered(search(client, tmp_path), bursts)
     assert all(table[f"overlap_{name}"].median() > 0.85 for name in detectors)
 
@@ -72,12 +71,6 @@ def test_glitches_pass_the_vetoes_no_more_often_than_in_the_lags(client, tmp_pat
     assert np.sum(passed.lag == 0) <= poisson.ppf(0.99, np.sum(passed.lag > 0) / lags) <= 1
 
 
-def rewrite(path, change):
-    series = change(TimeSeries.read(path))
-    path.unlink()
-    series.write(path)
-
-
 def test_noisy_time_is_dropped_and_reported(client, tmp_path):
     bursts = scenes.write_scene(tmp_path / "strain", [(scenes.merger, 24)] * 20, 2)
 
@@ -85,7 +78,7 @@ def test_noisy_time_is_dropped_and_reported(client, tmp_path):
         series.value[100 * scenes.RATE : 120 * scenes.RATE] *= 3
         return series
 
-    rewrite(tmp_path / "strain" / "H1.hdf5", louder)
+    scenes.rewrite(tmp_path / "strain" / "H1.hdf5", louder)
     run = search(client, tmp_path)
     assert run.summary["burst"]["dropped_seconds"]["H1"][NOISY] == pytest.approx(20, abs=4)
     assert NOISY in run.report.read_text()
@@ -100,7 +93,7 @@ def test_detectors_with_no_common_time_are_refused(client, tmp_path):
         series.shift("100s")
         return series
 
-    rewrite(tmp_path / "strain" / "L1.hdf5", later)
+    scenes.rewrite(tmp_path / "strain" / "L1.hdf5", later)
     with pytest.raises(
         InputError, match="common time to search for bursts, which H1 and L1 do not"
     ):

@@ -60,3 +60,14 @@ def test_rounds_hold_every_slide_once(slides, candidates):
     assert [slide for some in rounds for slide in some] == list(range(1, slides + 1))
     assert all(rounds)
     assert all(len(first) * candidates <= 1_000_000 for first in rounds[:1])
+
+
+def test_a_limit_rests_on_the_slides_that_were_counted_at_its_rank():
+    """All that is louder than the second candidate draws on the first, and goes with it."""
+    background = Background(2)
+    background.add(tally(np.array([25.0, 9.0]), np.full(30, 9.5), np.zeros(30, int)), 10 * YEAR)
+    background.open_places = 1
+    background.add(np.empty((0, 3), int), 990 * YEAR)
+    rates = background.rates(lambda number: 0.0)
+    assert rates.far == pytest.approx([1 / 1000, 1 / 10])
+    assert rates.removed == 1
