@@ -2,7 +2,8 @@
 
 python -m benchmarks.burst_background FOLDER [YEARS [SECONDS]]
 
-The run takes 15 GB in FOLDER, and resumes there.
+The run takes 15 GB in FOLDER, and resumes there. The rates count all the lags that it holds, so ask
+for no fewer years than before.
 """
 
 import sys

@@ -35,6 +35,7 @@ PYCBC_NAMES = {"TaylorF2": "SPAtmplt"}
 def run_gwdask(client, preset: str, bank: Path, strain: Path, out: Path) -> tuple[float, int]:
     """Templates per core, from whitened strain to stored triggers, and the number of those."""
     settings = {"inspiral.bank": bank, "inspiral.snr_threshold": THRESHOLD, "injections": []}
+    settings["searches"] = "inspiral"
     summary = gwdask.run(preset, strain, out, settings=settings, client=client).summary
     work = summary["inspiral"]["templates"] * summary["analysed_seconds"]["H1"]
     return work / summary["cpu_seconds"]["inspiral"], summary["inspiral"]["triggers"]
