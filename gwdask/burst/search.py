@@ -1,5 +1,7 @@
 """The events of many lags of a stretch. Zero lag and injections are the case of one lag."""
 
+import numpy as np
+
 from gwdask.arrays import Floats
 from gwdask.burst.basis import DELAYS_IN_SAMPLE, make_basis, with_fewer_delays
 from gwdask.burst.configurations import RATE
@@ -9,7 +11,7 @@ from gwdask.burst.reconstruction import Network, Reconstruction, reconstruct_win
 from gwdask.burst.screen import Screen, screen
 from gwdask.burst.sky import longest_delay, make_sky
 from gwdask.burst.statistics import eta0
-from gwdask.burst.stretch import Stretch
+from gwdask.burst.stretch import MARGIN, Seconds, Stretch, make_stretch
 from gwdask.burst.subnetwork import ACTIVE_ENERGY
 
 DEEP_CORRELATION, DEEP_NORM = 0.7, 2.5
@@ -54,6 +56,17 @@ def find_events(
     # Two windows may lead to one event.
     distinct = {(event.lag, *event.pixels[0].tolist()): event for event in found}
     return [event for event in distinct.values() if not least_eta0 or _is_deep(event, least_eta0)]
+
+
+def compile_search() -> None:
+    """Compile the kernels of `find_events`, or load them, by a search of no data."""
+    network, seconds = make_network(("H1", "L1"), np.ones((1, 1)), 1, 0), 2 * MARGIN + 1
+    nothing = Seconds(
+        np.zeros((seconds, RATE), np.float32),
+        np.zeros((seconds, 1, RATE), np.uint8),
+        np.zeros((seconds, 1), np.float32),
+    )
+    find_events(make_stretch(network.basis, [nothing] * 2), network, range(MARGIN, MARGIN + 1), 1)
 
 
 def _standard_screen(network: Network) -> Screen:

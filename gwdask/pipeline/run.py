@@ -4,9 +4,10 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from distributed import Client
+from distributed import Client, fire_and_forget
 
 from gwdask.arrays import concatenate_rows
+from gwdask.burst.search import compile_search
 from gwdask.cluster.progress import say
 from gwdask.config.run import Config
 from gwdask.files import replacing, write_json
@@ -62,6 +63,9 @@ def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run)
             store = simulated_strain(client, config.simulation, folder / "strain")
         whitened, notes = _condition(client, config, store, folder / "whitened")
         first, simulated, plan = next(iter(whitened.values())), store.simulated, None
+        if len(whitened) > 1:
+            # After an install this takes half a minute, in which the other search can go ahead.
+            fire_and_forget(client.submit(compile_search, pure=False))
         if "inspiral" in whitened:
             settings = config.inspiral
             bank_path = obtain_bank(client, settings.bank, settings.approximant, settings.f_low)
