@@ -13,9 +13,9 @@ from igwn_segments.utils import vote
 from gwdask.arrays import Booleans, Columns, Floats, Integers
 from gwdask.clustering import least_nearby
 from gwdask.config.section import DETECTORS
-from gwdask.pipeline.burst_lags import Band, Tier, run_lags
+from gwdask.pipeline.burst_lags import Band, Tier, discard_up_to, run_lags
 from gwdask.pipeline.burst_maps import STAGE, Maps
-from gwdask.pipeline.stage import Stage, content_key, discard
+from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.tables import BURST_EVENTS
 from gwdask.ranking.folds import Folds
 from gwdask.significance.background import Background, Rates, tally
@@ -159,7 +159,7 @@ def run_background(
         tiers.append(run_lags(client, maps, rings, lags, least, parent / "deep", simulated))
         live.append(float(seconds[standard:].sum()))
     else:
-        discard(parent / "deep")
+        discard_up_to(parent / "deep", standard)
     return Lags(rings, tiers, live, len(seconds))
 
 

@@ -15,7 +15,7 @@ from gwdask.clustering import loudest_within
 from gwdask.files import load_table, read_json, write_json
 from gwdask.pipeline.burst_maps import STAGE, Maps
 from gwdask.pipeline.burst_tiles import Tile, details_path
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.stage import Stage, content_key, discard
 from gwdask.pipeline.tables import BURST_EVENTS, Table
 from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
 
@@ -25,6 +25,7 @@ VERSION = 2
 _MOST_SECONDS, _MOST_LAGS = 4800, 6800
 # Where there are few lags, tiles are smaller so that all workers get some.
 _FEWEST_SECONDS = 1024
+_EDGES = "_edges.json"
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,16 @@ def run_lags(
     return Tier(stage, bands, least_eta0)
 
 
+def discard_up_to(folder: Path, lag: int) -> None:
+    """Delete what `run_lags` stored there, unless it all lies beyond a `lag`."""
+    if (folder / _EDGES).exists() and read_json(folder / _EDGES)[0] <= lag:
+        discard(folder)
+
+
 def _edges(stage: Stage, lags: range, most: int) -> list[int]:
     """Where ranges of lags begin and end: first those of earlier runs, then new ones."""
     stage.open()
-    path = stage.folder / "_edges.json"
+    path = stage.folder / _EDGES
     edges: list[int] = read_json(path) if path.exists() else [lags.start]
     if (left := lags.stop - edges[-1]) > 0:
         edges += np.linspace(edges[-1], lags.stop, -(-left // most) + 1).astype(int)[1:].tolist()

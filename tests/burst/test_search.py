@@ -77,6 +77,10 @@ def test_deep_lags_count_only_for_candidates_above_their_floor(search, monkeypat
     assert vetoed.far == pytest.approx((1 + louder) / standard["years"], rel=0.5)
     assert events[events.lag > early.lag.max() + 9].eta0.min() >= deep["least_eta0"]
 
+    fewer = search(settings | {"burst.standard_years": 0.02, "background.years": 0.01})
+    assert len(events_of(fewer)) == len(events)
+    assert not events_of(search(settings)).duplicated(["lag", "gps"]).any()
+
 
 def test_a_third_detector_costs_nothing_while_it_is_off(client, tmp_path):
     settings = {"searches": "burst", "background.years": 1e-6}
