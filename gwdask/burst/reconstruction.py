@@ -17,7 +17,7 @@ from gwdask.burst.stretch import (
     delayed_amplitudes,
     sensitivities,
 )
-from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, subnetwork_cover
+from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, passes_subnetwork
 from gwdask.burst.superclusters import gather_clusters, group_clusters
 from gwdask.compiled import kernel
 
@@ -89,8 +89,7 @@ def reconstruct(
     ):
         return events
     rows = active_rows(network.coarse, delayed, active)
-    cover = subnetwork_cover(basis, sky, pixels, delayed, rows, active, network.least_rho)
-    if cover:
+    if passes_subnetwork(basis, sky, pixels, delayed, rows, active, network.least_rho):
         pixels = pixels[rows]
         delayed = delayed_amplitudes(stretch, basis, pixels, lag)
         weights = sensitivities(stretch, basis, pixels, lag)

@@ -10,6 +10,7 @@ from gwdask.burst.chirp import fit_chirp
 from gwdask.burst.energies import MEASURES
 from gwdask.burst.reconstruction import Reconstruction
 from gwdask.burst.shape import lobe_statistics, synthesise
+from gwdask.burst.waveforms import signal_pixels
 
 STATISTICS = {
     "eta0": ("", "The coherent SNR, lowered where χ² is above 1: about the network SNR (η0)"),
@@ -83,10 +84,10 @@ def _shape(basis: Basis, event: Reconstruction) -> tuple[float, ...]:
     power = np.sum(abs(spectra.values[: seen.sum()]) ** 2, axis=0)
     frequency = power @ np.linspace(0, basis.rate / 2, len(power)) / power.sum()
 
-    pixels, energies = event.pixels[event.energies > 0], event.energies[event.energies > 0]
-    durations = basis.bands[pixels[:, 0]] / basis.rate
-    times, widths = pixels[:, 1] * durations, 1 / (2 * durations)
-    frequencies, loudest = pixels[:, 2] * widths, energies.argmax()
+    pixels = signal_pixels(basis, event)
+    times, frequencies = pixels["time"], pixels["frequency"]
+    durations, energies = pixels["duration"], pixels["energy"]
+    widths, loudest = 1 / (2 * durations), energies.argmax()
     time, duration = _spread(times, durations, energies)
     line = abs(frequencies - frequencies[loudest]) <= widths[loudest]
     return (

@@ -8,7 +8,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import FEWEST_BANDS, Basis, fill_basebands
 from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, load, prefetch, spread, store
+from gwdask.lanes import LANES, load, multiply, prefetch, spread, store
 
 MARGIN = 8
 """The seconds at each end of a stretch in which no event may be looked for."""
@@ -89,9 +89,10 @@ def _fill_amplitudes(
                     value = basebands[detector, np.uintp(level), np.uintp(first + tap)]
                     real, imag = real + weight * value.real, imag + weight * value.imag
                 cosines, sines = load(basis.cosines, turn + lane), load(basis.sines, turn + lane)
+                real, imag = multiply(real, imag, cosines, sines)
                 at = 2 * (detector * len(pixels) + row) * delays + lane
-                store(found, at, (real * cosines - imag * sines) * sign)
-                store(found, at + delays, (real * sines + imag * cosines) * sign)
+                store(found, at, real * sign)
+                store(found, at + delays, imag * sign)
 
 
 @leaf

@@ -5,6 +5,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis, overlap
 from gwdask.burst.sky import Sky
+from gwdask.burst.stretch import amplitudes_at
 from gwdask.compiled import kernel, leaf
 from gwdask.lanes import LANES, any_greater, if_greater, larger, load, spread, total
 
@@ -35,13 +36,13 @@ def active_rows(basis: Basis, delayed: Floats, active: float) -> Integers:
 
 
 @kernel
-def subnetwork_cover(
+def passes_subnetwork(
     basis: Basis, sky: Sky, pixels: Integers, delayed: Floats, rows: Integers, active: float,
     least_rho: float,
-) -> float:  # fmt: skip
-    """0, unless at some delays the weaker detectors hold more than noise in the active pixels.
+) -> bool:  # fmt: skip
+    """Whether, at some delays, the weaker detectors hold more than noise in the active pixels.
 
-    Then it is about how many times over those cover the event. `delayed` are at whole samples.
+    `delayed` are at whole samples.
     """
     # By detector and delay, with the pixels side by side in whole vectors.
     shape = len(delayed), 2 * sky.coarse_delays[0, 0] + 1, -(-len(rows) // LANES) * LANES
@@ -51,24 +52,20 @@ def subnetwork_cover(
             for at in range(shape[1]) if detector else range(shape[1] // 2, shape[1] // 2 + 1):
                 real, imag = delayed[detector, row, 0, at], delayed[detector, row, 1, at]
                 powers[detector, at, place] = real * real + imag * imag
-    best_cell, best_total = _best_cell(sky.coarse_delays, powers, active)
+    best_cell = _best_cell(sky.coarse_delays, powers, active)
     if best_cell < 0:
-        return 0.0
-    amplitudes = np.empty((len(rows), len(delayed)), np.complex128)
-    for place, row in enumerate(rows):
-        for detector, at in enumerate(sky.coarse_delays[best_cell]):
-            real, imag = delayed[detector, row, 0, at], delayed[detector, row, 1, at]
-            amplitudes[place, detector] = complex(real, imag)
+        return False
+    amplitudes = amplitudes_at(delayed, sky.coarse_delays[best_cell])[rows]
     energy, others, count = _principal_components(basis, pixels, rows, amplitudes, active)
     shared = _balanced(energy, others) > 2 * (count + _SPARE_PIXELS)
-    return best_total / energy * (shared and energy**2 > 2 * (energy + 2 * count) * least_rho**2)
+    return shared and energy**2 > 2 * (energy + 2 * count) * least_rho**2
 
 
 @leaf
-def _best_cell(delays: Integers, powers: Floats, active: float) -> tuple[int, float]:
-    """The one with most in the weaker detectors, or -1 if that is noise; and its active energy."""
+def _best_cell(delays: Integers, powers: Floats, active: float) -> int:
+    """The one with most in the weaker detectors, or -1 if that is noise."""
     detectors, width, length = powers.shape
-    best, best_cell, best_energy = 1.0, -1, 0.0
+    best, best_cell = 1.0, -1
     for cell in range(len(delays)):
         energies = weaker = count = spread(0.0)
         for lane in range(0, length, LANES):
@@ -84,8 +81,8 @@ def _best_cell(delays: Integers, powers: Floats, active: float) -> tuple[int, fl
             )
         balanced, pixels = _balanced(total(energies), total(weaker)), total(count)
         if pixels and balanced > 2 * pixels * best:
-            best, best_cell, best_energy = balanced / (2 * pixels), cell, total(energies)
-    return best_cell, best_energy
+            best, best_cell = balanced / (2 * pixels), cell
+    return best_cell
 
 
 @leaf
