@@ -66,6 +66,8 @@ def _windows(
     table, rate, first, count, shared = seeds.table, basis.rate, ZERO, 0, 0
     windows, seen = np.empty((len(keys), 4), np.int64), np.zeros(_REMEMBERED, np.int32)
     pixels, owners = np.empty((_MOST_PIXELS, 3), np.int64), np.empty(_MOST_PIXELS, np.int64)
+    # A pairing's bits hold no more than this, however much it shares.
+    lead = min(least.lead_energy / SHARED_UNIT, (1 << SHARED_BITS) - 1)
     for last in range(1, len(keys) + 1):
         start, end = keys[first] >> _BELOW_TICK, keys[last - 1] >> _BELOW_TICK
         shared = max(shared, keys[last - 1] & (1 << SHARED_BITS) - 1)
@@ -73,7 +75,7 @@ def _windows(
         if last < len(keys) and keys[last] >> _BELOW_TICK <= latest:
             continue
         lag, rows, first = start >> TICK_BITS, range(first, last), last
-        enough, shared = shared * SHARED_UNIT >= least.lead_energy, 0
+        enough, shared = shared >= lead, 0
         if not enough:
             continue
         if len(stretch.excess) == 2:

@@ -63,3 +63,12 @@ def test_deep_lags_keep_only_loud_coherent_events(maps, stretch, plain):
     assert kept.any()
     assert wanted[kept].all()
     assert kept[(maps.configuration.vetoes(table) == "") & (table["eta1"] >= 7)].all()
+
+
+def test_a_high_floor_keeps_what_is_above_it(client, tmp_path):
+    merger = {"time": 60.3, "mass1": 38.8, "mass2": 33.4, "snr": 40, "ra": 2.0, "dec": 0.6}
+    config = load_config({"simulation": {"gps_start": T, "duration": 128, "signals": [merger]}})
+    maps = simulated_maps(client, config, tmp_path)
+    stretch = stretch_of(maps)
+    assert len(find_events(stretch, maps.network, SEARCHED, 1, 25.0)) == 1
+    assert not find_events(stretch, maps.network, SEARCHED, 1, 60.0)
