@@ -15,9 +15,11 @@ import pandas as pd
 import gwdask
 from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.arrays import concatenate_rows
+from gwdask.burst.search import Depth
 from gwdask.cluster.local import local_client
 from gwdask.pipeline.burst_background import fold_rings
 from gwdask.pipeline.burst_lags import run_lags
+from gwdask.pipeline.burst_rankings import Vetoes
 from gwdask.simulation.glitch_schedule import scheduled_glitches
 from tests.burst.reference import simulated_maps
 
@@ -58,8 +60,11 @@ def report_deep_loss(client, config, run: gwdask.Run, standard: pd.DataFrame) ->
     """Search the standard lags as if they were deep."""
     maps, (first, deep) = simulated_maps(client, config, run.folder), run.summary["burst"]["tiers"]
     lags, folder = range(1, standard.lag.max() + 1), run.folder / "as-deep"
-    again = run_lags(client, maps, fold_rings(maps), lags, deep["least_eta0"], folder, True)
-    kept = pd.DataFrame(concatenate_rows([band.events() for band in again.bands]))
+    depth = Depth(deep["least_eta0"], for_vetoes=True)
+    again = run_lags(client, maps, fold_rings(maps), lags, depth, folder, True)
+    kept = pd.DataFrame(
+        concatenate_rows([band.events(Vetoes(), whole=True) for band in again.bands])
+    )
     passed = standard[standard.veto == ""].sort_values("eta1", ascending=False)
     found = pd.Series(zip(passed.lag, passed.gps, strict=True)).isin(
         set(zip(kept.lag, kept.gps, strict=True))

@@ -51,6 +51,7 @@ def main(count: int) -> None:
         for preset, kinds in KINDS.items():
             with tempfile.TemporaryDirectory() as scratch:
                 folder, settings = Path(scratch), {"searches": "burst", "background.years": 1e-6}
+                settings["injections"] = []
                 bursts = scenes.write_scene(folder / "strain", kinds * count, seed=7)
                 run = gwdask.run(
                     preset, folder / "strain", folder / "run", settings=settings, client=client

@@ -32,4 +32,5 @@ def one_detector(preset: str, seconds: int) -> dict:
 def warm_up(client: Client, folder: Path) -> None:
     """Have the workers import and compile everything, in a short run."""
     settings = {"simulation.duration": 64, "simulation.signals": [], "injections": []}
+    settings["searches"] = "inspiral"
     gwdask.run("demo", out=folder / "warm-up", settings=settings, client=client)

@@ -22,7 +22,7 @@ def measure(preset: str, seconds: int, folder: Path) -> float:
         warm_up(client, folder)
         began = time.perf_counter()
         settings = {"simulation.duration": seconds, "inspiral.snr_threshold": THRESHOLD}
-        settings |= {"searches": "inspiral", "injections": []}
+        settings |= {"searches": "inspiral", "injections": [], "simulation.noise": "gaussian"}
         run = gwdask.run(preset, out=folder / "run", settings=settings, client=client)
         elapsed, summary = time.perf_counter() - began, run.summary
         stages = ", ".join(f"{name} {cpu:.0f}" for name, cpu in summary["cpu_seconds"].items())

@@ -1,6 +1,13 @@
 # Binary black holes: components from 5 solar masses to a total of 400, with aligned spins.
 searches: [inspiral, burst]
 
+# The burst search's ranking learns from bbh, and is tested on them all.
+injections:
+  - {name: bbh, searches: burst}
+  - {name: imbh, searches: burst, trains_burst: false}
+  - {name: eccentric, searches: burst, optional: true}
+  - {name: precessing, searches: burst}
+
 inspiral:
   approximant: IMRPhenomD
   f_low: 20
@@ -14,5 +21,6 @@ inspiral:
 
 # Used only when a run is given no strain.
 simulation:
-  duration: 1024
+  duration: 12000
+  noise: realistic
   detectors: {H1: aligo_o3, L1: aligo_o3}

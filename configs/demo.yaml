@@ -1,6 +1,6 @@
 # Four black-hole mergers in five hours of simulated noise with glitches, a small bank to find them
-# with, and injections to train the forest.
-searches: [inspiral]
+# with, and injections to train the forest and the burst search's ranking.
+searches: [inspiral, burst]
 injections:
   - name: demo
     count: 500
@@ -15,6 +15,10 @@ injections:
     max_spin2: 0.6
     min_distance: 500
     max_distance: 4000
+  - {name: bbh, count: 800, searches: burst, min_total_mass: 30}
+
+burst:
+  most_years: 0.3
 
 inspiral:
   approximant: IMRPhenomD

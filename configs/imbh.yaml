@@ -1,6 +1,13 @@
 # Intermediate-mass black holes: total masses from 80 to 1,600 solar masses, with aligned spins.
 searches: [inspiral, burst]
 
+# The burst search's ranking learns from imbh, and is tested on them all.
+injections:
+  - {name: bbh, searches: burst, trains_burst: false}
+  - {name: imbh, searches: burst}
+  - {name: eccentric, searches: burst, optional: true}
+  - {name: precessing, searches: burst}
+
 inspiral:
   approximant: IMRPhenomD
   f_low: 10
@@ -17,5 +24,6 @@ burst:
 
 # Used only when a run is given no strain.
 simulation:
-  duration: 1024
+  duration: 12000
+  noise: realistic
   detectors: {H1: aligo_o3, L1: aligo_o3}

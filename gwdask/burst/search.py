@@ -1,5 +1,7 @@
 """The events of many lags of a stretch. Zero lag and injections are the case of one lag."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gwdask.arrays import Floats
@@ -14,12 +16,24 @@ from gwdask.burst.statistics import eta0
 from gwdask.burst.stretch import MARGIN, Seconds, Stretch, make_stretch
 from gwdask.burst.subnetwork import ACTIVE_ENERGY
 
-DEEP_CORRELATION, DEEP_NORM = 0.7, 2.5
-"""Deep lags keep only events above both, as is any that passes the vetoes."""
+# No event below either passes the vetoes.
+_DEEP_CORRELATION, _DEEP_NORM = 0.7, 2.5
 _SKY_POINTS_OF_PAIR, _SKY_POINTS_OF_NETWORK = 16, 32
 # The screen's delays for Hanford and Livingston then fill two vectors.
 _ROUGH_STRIDE, _ROUGH_REACH = 3, 1
 _SEED_ENERGY, _SHARED_ENERGY = 12.0, 24.0
+
+
+class Depth(NamedTuple):
+    """How much of its lags' events a search may pass over."""
+
+    eta0: float = 0.0
+    """The screen is set for coherent events this loud. With 0 it loses next to none."""
+    for_vetoes: bool = False
+    """Whether to drop what is quieter than that, or sure to be vetoed."""
+
+
+STANDARD = Depth()
 
 
 def make_network(
@@ -41,21 +55,18 @@ def make_network(
 
 
 def find_events(
-    stretch: Stretch, network: Network, seconds: range, lags: int, least_eta0: float = 0.0
+    stretch: Stretch, network: Network, seconds: range, lags: int, depth: Depth = STANDARD
 ) -> list[Reconstruction]:
-    """Those of `lags` from 0 on that have a seed in these `seconds`, each once.
-
-    A `least_eta0` makes the lags deep: the screen is set for the events that they keep.
-    """
+    """Those of `lags` from 0 on that have a seed in these `seconds`, each once."""
     least = _standard_screen(network)
-    if least_eta0 and len(stretch.excess) == 2:
-        least = _deep_screen(network, least_eta0)
-        whole = Correlation(0.58 * least_eta0**2, discount=0.15, active=2 * ACTIVE_ENERGY)
+    if depth.eta0 and len(stretch.excess) == 2:
+        least = _deep_screen(network, depth.eta0)
+        whole = Correlation(0.58 * depth.eta0**2, discount=0.15, active=2 * ACTIVE_ENERGY)
         network = network._replace(correlation=whole)
     found = reconstruct_windows(stretch, network, screen(stretch, network, seconds, lags, least))
     # Two windows may lead to one event.
     distinct = {(event.lag, *event.pixels[0].tolist()): event for event in found}
-    return [event for event in distinct.values() if not least_eta0 or _is_deep(event, least_eta0)]
+    return [one for one in distinct.values() if not depth.for_vetoes or _is_deep(one, depth.eta0)]
 
 
 def compile_search() -> None:
@@ -90,5 +101,5 @@ def _deep_screen(network: Network, least_eta0: float) -> Screen:
 
 def _is_deep(event: Reconstruction, least_eta0: float) -> bool:
     own = dict(zip(MEASURES, event.measures, strict=False))
-    coherent = own["correlation"] > DEEP_CORRELATION and own["norm"] > DEEP_NORM
+    coherent = own["correlation"] > _DEEP_CORRELATION and own["norm"] > _DEEP_NORM
     return bool(coherent and eta0(own["coherent_energy"], own["chisq"]) >= least_eta0)

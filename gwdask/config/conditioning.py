@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gwdask.config.section import Section
 
@@ -21,3 +21,12 @@ class ConditioningSettings(Section):
     """
     gate_snr: float | None = Field(default=250.0, ge=20.0, le=1e9)
     """Transients with more than this SNR within a second are gated; null gates nothing."""
+    span: tuple[int, int] | None = None
+    """The GPS start and end of the time to analyse. Unset, it is all that the strain has."""
+
+    @field_validator("span")
+    @classmethod
+    def _check_span(cls, span: tuple[int, int] | None) -> tuple[int, int] | None:
+        if span and span[0] >= span[1]:
+            raise ValueError("its start must come before its end")
+        return span

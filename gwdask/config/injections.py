@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from gwdask.config.section import Section
+from gwdask.config.section import Searches, Section, as_list
 from gwdask.paths import full_path
 
 Model = Literal[
@@ -21,13 +21,15 @@ FAINTEST_SNR = 5.0
 _Mass = Annotated[float, Field(ge=LIGHTEST_MASS, le=HEAVIEST_MASS)]
 _Spin = Annotated[float, Field(ge=0, le=1)]
 _Distance = Annotated[float, Field(ge=0.01, le=50_000)]
+_Eccentricity = Annotated[float, Field(ge=0.5, le=0.99)]
+_File = Annotated[Path, AfterValidator(lambda path: full_path(path))]
 
 
 def _black_holes(lightest: float, least_total: float, most_total: float) -> dict[str, Any]:
     masses = {"min_total_mass": least_total, "max_total_mass": most_total}
     for body in "12":
         masses |= {f"min_mass{body}": lightest, f"max_mass{body}": most_total - lightest}
-    return masses | {"max_spin1": 0.99, "max_spin2": 0.99, "cosmological": True}
+    return masses | {"max_spin1": 0.99, "max_spin2": 0.99, "cosmological": True, "typical_snr": 12}
 
 
 POPULATIONS: dict[str, dict[str, Any]] = {
@@ -45,27 +47,44 @@ POPULATIONS: dict[str, dict[str, Any]] = {
         "approximant": "IMRPhenomXHM", "f_low": 8, "max_mass_ratio": 10,
         "min_distance": 100, "max_distance": 10_000,
     },
+    "eccentric": _black_holes(10, 100, 250) | {
+        "eccentricities": (0.66, 0.71, 0.76, 0.81, 0.86, 0.91, 0.95, 0.99),
+        "min_distance": 100, "max_distance": 10_000, "trains_burst": False,
+    },
     "precessing": _black_holes(2, 4, 200) | {
         "approximant": "IMRPhenomXPHM", "max_mass_ratio": 20, "spins": "isotropic",
-        "min_distance": 50, "max_distance": 9000,
+        "min_distance": 50, "max_distance": 9000, "trains_burst": False,
     },
 }  # fmt: skip
 
 
 class Population(Section):
-    """Binaries that are uniform in their two masses and in distance, and isotropic."""
+    """Binaries that are uniform in their two masses and isotropic, weighted to fill space."""
 
     name: str = Field(min_length=1, max_length=64)
-    """What the set is called. `nsbh`, `bbh`, `imbh` and `precessing` fill in all that is unset."""
-    like: Literal["nsbh", "bbh", "imbh", "precessing"] | None = None
+    """What the set is called. `nsbh`, `bbh`, `imbh`, `eccentric` and `precessing` fill in all that
+    is unset."""
+    like: Literal["nsbh", "bbh", "imbh", "eccentric", "precessing"] | None = None
     """The population that fills in what is unset, for a set with another name."""
     count: int | None = Field(None, ge=1, le=MOST_INJECTIONS)
     """How many are drawn. Unset, it is 6.5 times the root of the data's seconds, and none for
     less than 1,000 s."""
     seed: int = Field(0, ge=0, lt=2**63)
     """With the name and the data's first GPS second, this fixes every random number."""
+    searches: Searches = ("inspiral", "burst")
+    """Those of the run's searches that look for them."""
+    trains_burst: bool = True
+    """Whether the burst search's ranking learns from them."""
     approximant: Model = "IMRPhenomXPHM"
     """The waveform model."""
+    waveforms: Annotated[tuple[_File, ...], BeforeValidator(as_list)] = Field((), max_length=10_000)
+    """[Files](injections.md#waveforms-from-files) that take turns in place of a model."""
+    eccentricities: Annotated[tuple[_Eccentricity, ...], BeforeValidator(as_list)] = Field(
+        (), max_length=64
+    )
+    """They take turns in [eccentric mergers](injections.md#eccentric-mergers) of equal masses."""
+    optional: bool = False
+    """Whether to leave them out with a note, and not to stop, if their model is not installed."""
     f_low: float = Field(15.0, ge=5, le=400)
     """Where signals start, and where their spins and phase are given, in hertz."""
     min_mass1: _Mass
@@ -92,6 +111,11 @@ class Population(Section):
     """The least luminosity distance, in Mpc."""
     max_distance: _Distance
     """The greatest luminosity distance, in Mpc."""
+    typical_snr: float | None = Field(None, ge=1, le=1000)
+    """Each distance is drawn round the one that gives this SNR in H1 and L1. Unset, distances are
+    uniform."""
+    noise_curve: Literal["aligo_early", "aligo_o3", "aligo_design"] = "aligo_o3"
+    """The noise in which `typical_snr` holds."""
     cosmological: bool = False
     """Whether the limits on masses hold in the source's frame, and volume is comoving."""
     min_snr: float = Field(FAINTEST_SNR, ge=0, le=1000)
@@ -106,6 +130,9 @@ class Population(Section):
         base = str(own.get("like") or own.get("name")).lower()
         if base in POPULATIONS:
             return {"name": base} | POPULATIONS[base] | own | {"like": base}
+        if own.get("waveforms"):
+            heaviest = {"max_mass1": HEAVIEST_MASS, "max_mass2": HEAVIEST_MASS}
+            return {"min_mass1": LIGHTEST_MASS, "min_mass2": LIGHTEST_MASS} | heaviest | own
         if "name" in own and not own.keys() & {"like", "min_mass1", "max_mass1"}:
             raise ValueError(
                 f"there is no population {own['name']} ({', '.join(POPULATIONS)}). Give one of "
@@ -119,6 +146,8 @@ class Population(Section):
             least, greatest = getattr(self, f"min_{name}"), getattr(self, f"max_{name}")
             if least > greatest:
                 raise ValueError(f"min_{name} ({least:g}) is above max_{name} ({greatest:g})")
+        if self.eccentricities and self.waveforms:
+            raise ValueError("it cannot have both eccentricities and waveforms")
         if self.spins == "isotropic" and self.approximant not in PRECESSING:
             raise ValueError(
                 f"{self.approximant} needs spins: aligned. These precess: {', '.join(PRECESSING)}"
@@ -154,8 +183,7 @@ def _distinct(sources: tuple[Population | Path, ...]) -> tuple[Population | Path
 InjectionSets = Annotated[
     tuple[
         Annotated[
-            Annotated[Population, Tag("<description>")]
-            | Annotated[Path, AfterValidator(lambda path: full_path(path)), Tag("<file>")],
+            Annotated[Population, Tag("<description>")] | Annotated[_File, Tag("<file>")],
             Discriminator(_kind_of_set),
         ],
         ...,

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from gwdask.config.keys import dotted_keys, explain, suggest
 from gwdask.config.run import Config
-from gwdask.config.section import Section
+from gwdask.config.section import Section, as_list
 from gwdask.config.syntax import parse_yaml
 from gwdask.errors import InputError
 from gwdask.paths import PRESETS, full_path
@@ -19,8 +19,8 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 
 _LARGEST_FILE = 4_000_000
 # These map names to values, so a new value replaces the old instead of adding to it.
-_REPLACED_WHOLE = {"detectors"}
-_PATHS = ("inspiral.bank", "simulation.recolour", "forest.model")
+_REPLACED_WHOLE = {"detectors", "known_events"}
+_PATHS = ("inspiral.bank", "simulation.recolour", "forest.model", "burst.model")
 _SECTIONS = {
     key.rpartition(".")[2]
     for key, field in dotted_keys().items()
@@ -85,13 +85,8 @@ def _with_paths_from(folder: Path, settings: Mapping[str, Any], key: str = "") -
     found = dict(settings)
     for name, value in settings.items():
         inner = f"{key}{name}"
-        if inner == "injections" and isinstance(value, str | list):
-            found[name] = [
-                item
-                if not isinstance(item, str) or item.isidentifier()
-                else full_path(item, folder)
-                for item in ([value] if isinstance(value, str) else value)
-            ]
+        if inner in ("injections", "injections.waveforms") and isinstance(value, str | list):
+            found[name] = [_with_path_from(folder, item, inner) for item in as_list(value)]
         elif isinstance(value, Mapping):
             found[name] = _with_paths_from(folder, value, f"{inner}.")
         elif isinstance(value, str) and value:
@@ -100,6 +95,14 @@ def _with_paths_from(folder: Path, settings: Mapping[str, Any], key: str = "") -
             if inner in _PATHS or (is_curve and not is_name):
                 found[name] = str(full_path(value, folder))
     return found
+
+
+def _with_path_from(folder: Path, item: Any, key: str) -> Any:
+    """An item of a list: a description, a path, or among the sets of injections a name."""
+    if isinstance(item, Mapping):
+        return _with_paths_from(folder, item, f"{key}.")
+    is_path = isinstance(item, str) and not (key == "injections" and item.isidentifier())
+    return full_path(item, folder) if is_path else item
 
 
 def _on_preset(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """The whole configuration."""
 
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from gwdask.config.burst import BurstSettings
 from gwdask.config.conditioning import ConditioningSettings
@@ -10,12 +8,8 @@ from gwdask.config.forest import ForestSettings
 from gwdask.config.injections import InjectionSets
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.config.qtransform import QTransformSettings
-from gwdask.config.section import Section
+from gwdask.config.section import Searches, Section
 from gwdask.config.simulation import SimulationSettings
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 class BackgroundSettings(Section):
@@ -30,9 +24,7 @@ class BackgroundSettings(Section):
 class Config(Section):
     """Every setting of a run."""
 
-    searches: Annotated[tuple[Literal["inspiral", "burst"], ...], BeforeValidator(_as_list)] = (
-        Field(("inspiral",), min_length=1)
-    )
+    searches: Searches = ("inspiral",)
     """The searches to run. `inspiral` is the matched filter, and `burst` the coherent search."""
     conditioning: ConditioningSettings = ConditioningSettings()
     inspiral: InspiralSettings = InspiralSettings()
@@ -43,4 +35,4 @@ class Config(Section):
     simulation: SimulationSettings = SimulationSettings()
     injections: InjectionSets = ()
     """Signals to add and search for: each item is a population's name (`nsbh`, `bbh`, `imbh`,
-    `precessing`), a description, or the path of an injection file."""
+    `eccentric`, `precessing`), a description, or the path of an injection file."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 
 class Section(BaseModel):
@@ -25,10 +25,18 @@ class Section(BaseModel):
         return value
 
 
+def as_list(value: Any) -> Any:
+    """A list of one, for a name or a number that stands alone."""
+    return [value] if isinstance(value, str | int | float) else value
+
+
 def _upper_case(name: Any) -> Any:
     return name.upper() if isinstance(name, str) else name
 
 
 DETECTORS = ("H1", "K1", "L1", "V1")
 Detector = Annotated[Literal["H1", "K1", "L1", "V1"], BeforeValidator(_upper_case)]
+Searches = Annotated[
+    tuple[Literal["inspiral", "burst"], ...], BeforeValidator(as_list), Field(min_length=1)
+]
 Approximant = Literal["TaylorF2", "IMRPhenomD", "IMRPhenomXAS"]

@@ -1,26 +1,35 @@
 """The coherent search, from whitened strain to candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from distributed import Client
 from igwn_segments import segmentlist
 from igwn_segments.utils import vote
 
-from gwdask.arrays import Columns, concatenate_rows, select_rows
+from gwdask.arrays import Columns, Floats, select_rows
+from gwdask.burst.search import STANDARD
 from gwdask.config.run import Config
-from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError
-from gwdask.pipeline.burst_background import Lags, fold_rings, lag_seconds, run_background
-from gwdask.pipeline.burst_injections import recover_injections
-from gwdask.pipeline.burst_lags import run_lags
+from gwdask.pipeline import burst_results as results
+from gwdask.pipeline import tables
+from gwdask.pipeline.burst_background import Lags, Rated, fold_rings, lag_seconds
+from gwdask.pipeline.burst_boosting import Learning, burst_conditions, learn
+from gwdask.pipeline.burst_depth import deepen
+from gwdask.pipeline.burst_injections import Injected, search_injections
+from gwdask.pipeline.burst_lags import Tier, discard_up_to, run_lags
 from gwdask.pipeline.burst_maps import NOISY, Maps, make_maps
-from gwdask.pipeline.injection_plan import InjectionPlan
+from gwdask.pipeline.burst_rankings import Ranking
+from gwdask.pipeline.burst_scoring import score_candidates, score_injections
+from gwdask.pipeline.burst_study import Study, compare_rankings
+from gwdask.pipeline.injection_plan import InjectionPlan, plan_injections, sets_of
 from gwdask.pipeline.stage import Stage, discard
-from gwdask.pipeline.tables import BURST_EVENTS, BURST_PIXELS, BURST_WAVEFORMS
 from gwdask.pipeline.whitened import WhitenedStrain
-from gwdask.significance.slides import YEAR, shortfall
+from gwdask.ranking.boosting import load_boosting
+from gwdask.ranking.storage import Conditions, refuse_model
+from gwdask.significance.slides import YEAR, Ring, shortfall
 
 FOLDER = "burst"
 _FEWEST_SECONDS = 4
@@ -36,14 +45,28 @@ class NoNetworkError(InputError):
 
 
 @dataclass(frozen=True)
+class BurstPlan:
+    """What the search will do."""
+
+    whitened: WhitenedStrain
+    injections: InjectionPlan
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
 class BurstResult:
     """What the search found."""
 
     candidates: Columns
+    ranked: Columns
+    """Row for row, the columns of `BURST_CANDIDATES`."""
     pixels: Columns
     waveforms: Columns
+    known_events: dict[str, dict[str, Any]]
     maps: Maps
     lags: Lags
+    learning: Learning
+    study: Study | None
     removed_from_background: int
     recovered: Columns | None
     """The columns of `INJECTIONS`."""
@@ -64,80 +87,129 @@ def require_network(segments: dict[str, segmentlist]) -> None:
         )
 
 
+def check_bursts(config: Config) -> None:
+    """Raise `InputError` for a ranking that no data could give."""
+    training = [isinstance(own, Path) or own.trains_burst for own in sets_of(config, "burst")]
+    if config.burst.model:
+        load_boosting(config.burst.model)
+    elif config.burst.ranking == "learned" and not any(training):
+        raise InputError(
+            "The learned burst.ranking needs injections that train it, such as bbh, or burst.model."
+        )
+
+
+def plan_bursts(
+    config: Config, whitened: WhitenedStrain, drawn_over: WhitenedStrain, origins: list[str]
+) -> BurstPlan:
+    """Injections are `drawn_over` the first search's strain, so that both get the same."""
+    conditions = burst_conditions(config.burst, whitened, origins)
+    if (path := config.burst.model) and config.burst.ranking != "vetoes":
+        refuse_model(path, load_boosting(path).record.conditions.objections(conditions))
+    return BurstPlan(whitened, plan_injections(config, drawn_over, "burst"), conditions)
+
+
 def search_bursts(
-    client: Client,
-    config: Config,
-    whitened: WhitenedStrain,
-    injections: InjectionPlan,
-    folder: Path,
-    simulated: bool,
+    client: Client, config: Config, plan: BurstPlan, folder: Path, simulated: bool
 ) -> BurstResult:
     """Search two or more detectors, in the run `folder`."""
-    work = folder / FOLDER
-    maps = make_maps(client, whitened, config.burst, work / "maps")
-    rings = fold_rings(maps)
-    if not rings or not (seconds := lag_seconds(rings, config.background.years * YEAR)).any():
+    work, parent = folder / FOLDER, folder / tables.BURST_EVENTS.path
+    maps = make_maps(client, plan.whitened, config.burst, work / "maps")
+    rings, years = fold_rings(maps), min(config.background.years, config.burst.most_years)
+    if not rings or not (seconds := lag_seconds(rings, years * YEAR)).any():
         raise NoNetworkError(f"The detectors share no time that is not {NOISY}, or gated.")
-    zero = run_lags(
-        client, maps, rings, range(1), 0.0, folder / BURST_EVENTS.path / "zero-lag", simulated
-    )
-    events = concatenate_rows([band.events() for band in zero.bands])
-    events = select_rows(events, np.argsort(-events["rank"], kind="stable"))
-    signals = events["gps"][events["veto"] == ""]
-    lags = run_background(client, maps, rings, seconds, signals, folder, simulated)
-    details = []
-    for table in (BURST_PIXELS, BURST_WAVEFORMS):
-        rows = zero.details(table)
-        details.append(select_rows(rows, np.isin(rows["gps"], events["gps"])))
-        table.write(folder / table.path, details[-1], simulated)
-    counting, rates = lags.rates(client, work / "rates", events)
-    events |= {"far": rates.far, "far_is_limit": rates.is_limit}
-    stages, found = [maps.stage, zero.stage, *(tier.stage for tier in lags.tiers), counting], None
-    if injections:
-        removed = select_rows(events, slice(rates.removed))
-        recovery = recover_injections(client, maps, injections, lags, removed, work / "injections")
-        stages, found = stages + recovery.stages, recovery.table
+    zero = run_lags(client, maps, rings, range(1), STANDARD, parent / "zero-lag", simulated)
+    lags = _standard_lags(client, maps, rings, seconds, parent / "standard", simulated)
+    injected = None
+    if plan.injections:
+        injected = search_injections(client, maps, plan.injections, len(rings), work / "injections")
     else:
         discard(work / "injections")
-    notes = shortfall(
-        "burst", lags.coincident_seconds, float(seconds.sum()), config.background.years
-    )
+
+    learning = learn(client, maps, lags, zero, injected, plan.conditions, folder)
+    rankings, own = learning.rankings, learning.rankings[0]
+    scoring, events = score_candidates(client, zero, rankings, work / "scores")
+    stages = [maps.stage, zero.stage, scoring, *learning.stages]
+    if len(rest := seconds[lags.count :]):
+        lags, trials = deepen(
+            client, maps, lags, rest, rankings, events, parent / "deep", simulated
+        )
+        stages.append(trials)
+    else:
+        discard_up_to(parent / "deep", lags.count)
+
+    rated = {one.name: lags.rate(client, one, events, work / "rates") for one in rankings}
+    stages += [tier.stage for tier in lags.tiers] + [each.stage for each in rated.values()]
+    ranked = results.ranked_table(events, rated)
+    tables.BURST_CANDIDATES.write(folder / tables.BURST_CANDIDATES.path, ranked, simulated)
+    recovered = study = None
+    if injected:
+        injected = score_injections(client, injected, rankings, work / "injections" / "scores")
+        recovered, more = _recover(client, lags, rankings, rated, injected, folder, simulated)
+        stages += more
+    if learning.model:
+        study = compare_rankings(client, lags, rankings, rated, injected, work / "study")
+        for table, rows in (
+            (tables.BURST_BACKGROUND, study.background),
+            (tables.BURST_EFFICIENCY, study.efficiency),
+        ):
+            table.write(folder / table.path, rows, simulated)
+        stages.append(study.stage)
+
+    notes = shortfall("burst", lags.coincident_seconds, float(seconds.sum()), years)
     notes += [
         f"{lost:,.0f} s of {name} are {NOISY}."
         for name in maps.detectors
         if (lost := maps.dropped(name).get(NOISY))
     ]
-    pixels, waveforms = details
+    shared = vote(map(maps.live_segments, maps.detectors), 2)
     return BurstResult(
-        _candidates(events, simulated),
-        pixels,
-        waveforms,
+        results.candidate_table(events | rated[own.name].columns, simulated),
+        ranked,
+        _details(zero, tables.BURST_PIXELS, events["gps"], folder, simulated),
+        _details(zero, tables.BURST_WAVEFORMS, events["gps"], folder, simulated),
+        results.known_events(config.burst.known_events, ranked, shared),
         maps,
         lags,
-        rates.removed,
-        found,
+        learning,
+        study,
+        len(rated[own.name].removed["gps"]),
+        recovered,
         stages,
-        notes,
+        notes + learning.notes,
     )
 
 
-def _candidates(events: Columns, simulated: bool) -> Columns:
-    count = len(events["gps"])
-    snrs = {f"snr_{name}": events[f"snr_{name}"] for name in DETECTORS}
-    seen = np.isfinite(list(snrs.values())).T
-    return {
-        **{
-            name: events[name]
-            for name in ("gps", "chirp_mass", "rank", "far", "far_is_limit", "veto")
-        },
-        **{
-            name: np.full(count, np.nan)
-            for name in ("template", "mass1", "mass2", "spin1z", "spin2z")
-        },
-        **snrs,
-        "search": np.full(count, "burst"),
-        "detectors": np.array([",".join(np.compress(own, DETECTORS)) for own in seen], str),
-        "single_detector": np.zeros(count, bool),
-        "snr": events["eta0"],
-        "simulated": np.full(count, simulated),
+def _standard_lags(
+    client: Client, maps: Maps, rings: list[Ring], seconds: Floats, folder: Path, simulated: bool
+) -> Lags:
+    wanted = maps.settings.standard_years * YEAR
+    count = min(int(np.searchsorted(np.cumsum(seconds), wanted)) + 1, len(seconds))
+    tier = run_lags(client, maps, rings, range(1, count + 1), STANDARD, folder, simulated)
+    return Lags(rings, [tier], [float(seconds[:count].sum())])
+
+
+def _details(
+    zero: Tier, table: tables.Table, gps: Floats, folder: Path, simulated: bool
+) -> Columns:
+    rows = zero.details(table)
+    rows = select_rows(rows, np.isin(rows["gps"], gps))
+    table.write(folder / table.path, rows, simulated)
+    return rows
+
+
+def _recover(
+    client: Client, lags: Lags, rankings: list[Ranking], candidates: dict[str, Rated],
+    injected: Injected, folder: Path, simulated: bool,
+) -> tuple[Columns, list[Stage]]:  # fmt: skip
+    """Write `BURST_INJECTIONS`. Gives the columns of `INJECTIONS`."""
+    events, work = injected.events, folder / FOLDER / "injections" / "rates"
+    rated = {
+        one.name: lags.rate(client, one, events, work, candidates[one.name].removed)
+        for one in rankings
     }
+    origins = select_rows(injected.table, events["row"])
+    table = results.ranked_table(events, rated)
+    table |= {"set": origins["set"], "injection_gps": origins["gps"]}
+    tables.BURST_INJECTIONS.write(folder / tables.BURST_INJECTIONS.path, table, simulated)
+    counting = [replace(one.stage, name=injected.stages[0].name) for one in rated.values()]
+    return injected.recovered(rated[rankings[0].name].columns), injected.stages + counting

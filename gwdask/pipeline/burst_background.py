@@ -1,41 +1,44 @@
 """The burst search's background: which lags it takes, and the false-alarm rates that they give."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from distributed import Client
 from igwn_segments import segment, segmentlist
 from igwn_segments.utils import vote
 
-from gwdask.arrays import Booleans, Columns, Floats, Integers
+from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.clustering import least_nearby
-from gwdask.config.section import DETECTORS
-from gwdask.pipeline.burst_lags import Band, Tier, discard_up_to, run_lags
+from gwdask.pipeline.burst_lags import Band, Tier
 from gwdask.pipeline.burst_maps import STAGE, Maps
+from gwdask.pipeline.burst_rankings import Ranking
+from gwdask.pipeline.burst_tiles import detector_columns
 from gwdask.pipeline.stage import Stage, content_key
-from gwdask.pipeline.tables import BURST_EVENTS
 from gwdask.ranking.folds import Folds
 from gwdask.significance.background import Background, Rates, tally
-from gwdask.significance.slides import EVENT_WINDOW, YEAR, Ring, Trimmed, build_ring, microseconds
+from gwdask.significance.slides import EVENT_WINDOW, Ring, Trimmed, build_ring, microseconds
 
 FOLDS = Folds(guard=64, seed=0)
-_SHARED_FOR_FOLDS = 10_000
+SHARED_FOR_FOLDS = 10_000
+"""Seconds."""
 # Seconds. So much of the data on each side of a piece of the ring goes with it.
 _PAD = 3
-# Deep lags keep what is louder than so many events a year of the standard ones, and than so many.
-_DEEP_RATE, _FEWEST_LOUDER = 2.0, 20
-_TIMES = tuple(f"gps_{name}" for name in DETECTORS)
 
 
 def fold_rings(maps: Maps) -> list[Ring]:
     """A ring of whole seconds for each fold of the time that detectors share."""
-    live = [maps.live_segments(name) for name in maps.detectors]
+    live, settings = [maps.live_segments(name) for name in maps.detectors], maps.settings
     shared = vote(live, 2)
     spans = [shared]
-    if abs(shared) and (maps.settings.folds or 1 + (abs(shared) >= _SHARED_FOR_FOLDS)) == 2:
+    to_train = not settings.model and (
+        abs(shared) >= SHARED_FOR_FOLDS or settings.ranking == "learned"
+    )
+    if abs(shared) and (settings.folds or 1 + to_train) == 2:
         start, end = shared.extent()
         spans = [
             segmentlist(starmap(segment, FOLDS.blocks(start, end, 0, fold))) for fold in (0, 1)
@@ -53,6 +56,16 @@ def lag_seconds(rings: list[Ring], seconds: float) -> Floats:
     return total[: np.searchsorted(np.cumsum(total), seconds) + 1]
 
 
+class Rated(NamedTuple):
+    """Events under one ranking."""
+
+    stage: Stage
+    columns: Columns
+    """`rank`, `far` and `far_is_limit`."""
+    removed: Columns
+    """The candidates that are out of the background of quieter events."""
+
+
 @dataclass(frozen=True)
 class Lags:
     """The stored background."""
@@ -61,48 +74,66 @@ class Lags:
     tiers: list[Tier]
     seconds: list[float]
     """The live time of each tier."""
-    count: int
+    floors: dict[str, float] = field(default_factory=dict)
+    """By ranking, the rank from which a deep tier counts. For any other it never does."""
 
     @property
     def coincident_seconds(self) -> float:
         """The time in which two or more detectors are live."""
         return sum(ring.zero_lag_seconds for ring in self.rings)
 
-    def rates(
-        self, client: Client, folder: Path, events: Columns, leaving: Booleans | None = None
-    ) -> tuple[Stage, Rates]:
-        """Of zero-lag `events` of descending `rank`, with their `fold`, `position` and `gps`.
+    @property
+    def count(self) -> int:
+        """The number of lags."""
+        return self.tiers[-1].last_lag
 
-        `leaving` is as for `Background.rates`.
-        """
-        ranks, count = events["rank"], len(events["rank"])
-        sources = np.where(True if leaving is None else leaving, np.arange(count), count)
-        keys = [tier.stage.key for tier in self.tiers]
-        key = content_key(
-            keys, self.count, ranks.tolist(), events["gps"].tolist(), sources.tolist()
-        )
-        stage, background = Stage(STAGE, folder, key), Background(count)
+    def key(self, ranking: Ranking) -> str:
+        """Of their events under a ranking."""
+        tiers = [(tier.stage.key, tier.last_lag, floor) for tier, _, floor in self.under(ranking)]
+        return content_key(tiers, ranking.key)
+
+    def under(self, ranking: Ranking) -> Iterator[tuple[Tier, float, float]]:
+        """Each tier that can count, its seconds, and its floor."""
         for tier, seconds in zip(self.tiers, self.seconds, strict=True):
-            if tier.least_eta0:
-                background.open_places = min(
-                    background.open_places, int(np.sum(ranks >= tier.least_eta0))
-                )
+            floor = self.floors.get(ranking.name) if tier.depth.eta0 else -np.inf
+            if floor:
+                yield tier, seconds, floor
+
+    def rate(
+        self, client: Client, ranking: Ranking, events: Columns, folder: Path,
+        removed: Columns | None = None,
+    ) -> Rated:  # fmt: skip
+        """Of scored candidates; or of injections' events, given the `removed` candidates."""
+        count = len(events["gps"])
+        places = {name: events[name] for name in ("gps", "fold", "position")}
+        places["rank"] = events[f"rank_{ranking.name}"]
+        both = concatenate_rows([places, removed] if removed else [places])
+        order = np.argsort(-both["rank"], kind="stable")
+        both, back = select_rows(both, order), np.argsort(order)[:count]
+        leaving = order >= count if removed else None
+        stage, rates = self._rates(client, ranking, both, leaving, folder / ranking.name)
+        columns = {"rank": both["rank"], "far": rates.far, "far_is_limit": rates.is_limit}
+        gone = removed or select_rows(both, slice(rates.removed))
+        return Rated(stage, select_rows(columns, back), gone)
+
+    def _rates(
+        self, client: Client, ranking: Ranking, events: Columns, leaving: Booleans | None,
+        folder: Path,
+    ) -> tuple[Stage, Rates]:  # fmt: skip
+        """Of `events` of descending `rank`. `leaving` is as for `Background.rates`."""
+        ranks, gps, count = events["rank"], events["gps"], len(events["rank"])
+        sources = np.where(True if leaving is None else leaving, np.arange(count), count)
+        key = content_key(self.key(ranking), ranks.tolist(), gps.tolist(), sources.tolist())
+        stage, background, lags = Stage(STAGE, folder, key), Background(count), 0
+        for tier, seconds, floor in self.under(ranking):
+            background.open_places = min(background.open_places, int(np.sum(ranks >= floor)))
             if background.open_places:
-                parts = {
-                    f"{band.fold}-{band.lags.start}": partial(
-                        _tally, band, ranks, events["gps"], sources
-                    )
-                    for band in tier.bands
-                }
-                background.add(
-                    replace(stage, name="burst rates").run_tables(client, parts)["tally"], seconds
-                )
+                counted = partial(_tally, ranking, max(floor, ranks[-1]), ranks, gps, sources)
+                parts = {band.name: partial(counted, band) for band in tier.bands}
+                rows = replace(stage, name="burst rates").run_tables(client, parts)["tally"]
+                background.add(rows, seconds)
+                lags = tier.last_lag
         # The loudest event has the most lags, and only those that it is counted in lose time.
-        lags = (
-            self.count
-            if count and ranks[0] >= self.tiers[-1].least_eta0
-            else self.tiers[0].bands[-1].lags.stop - 1
-        )
         trimmed = [Trimmed(ring, range(1, min(lags + 1, ring.steps))) for ring in self.rings]
         positions = microseconds(events["position"])
         return stage, background.rates(
@@ -110,8 +141,10 @@ class Lags:
         )
 
 
-def _tally(band: Band, ranks: Floats, gps: Floats, sources: Integers) -> Columns:
-    events = band.events(_TIMES)
+def _tally(
+    ranking: Ranking, floor: float, ranks: Floats, gps: Floats, sources: Integers, band: Band
+) -> Columns:
+    events = band.events(ranking, floor)
     return {"tally": tally(ranks, events["rank"], _sources(events, gps, sources))}
 
 
@@ -119,51 +152,12 @@ def _sources(events: Columns, gps: Floats, sources: Integers) -> Integers:
     """The least of the `sources` at times `gps` that each event draws on, or else their number."""
     order = np.argsort(gps)
     drawn = [
-        least_nearby(
-            microseconds(np.nan_to_num(events[name])), microseconds(gps[order]), sources[order],
-            EVENT_WINDOW, len(gps),
-        )
-        for name in _TIMES
-    ]  # fmt: skip
+        least_nearby(times, microseconds(gps[order]), sources[order], EVENT_WINDOW, len(gps))
+        for times in microseconds(np.nan_to_num(detector_columns(events, "gps")))
+    ]
     return np.asarray(np.min(drawn, axis=0), np.int64)
 
 
-def run_background(
-    client: Client, maps: Maps, rings: list[Ring], seconds: Floats, signals: Floats, folder: Path,
-    simulated: bool,
-) -> Lags:  # fmt: skip
-    """Store the events of the lags that are live for so many `seconds`, in the run `folder`.
-
-    What draws on the GPS times of `signals` may leave the background, and sets no tier's floor.
-    """
-    parent = folder / BURST_EVENTS.path
-    standard = min(
-        int(np.searchsorted(np.cumsum(seconds), maps.settings.standard_years * YEAR)) + 1,
-        len(seconds),
-    )
-    tiers = [
-        run_lags(client, maps, rings, range(1, standard + 1), 0.0, parent / "standard", simulated)
-    ]
-    live = [float(seconds[:standard].sum())]
-    if standard < len(seconds):
-        louder = max(round(_DEEP_RATE * live[0] / YEAR), _FEWEST_LOUDER)
-        parts = {
-            f"loudest-{band.fold}-{band.lags.start}-{band.lags.stop}-{louder}": partial(
-                _loudest, band, signals, louder
-            )
-            for band in tiers[0].bands
-        }
-        ranks = np.concatenate(list(tiers[0].stage.run(client, parts).values()))
-        least = max(float(np.sort(np.append(ranks, np.zeros(louder)))[-louder]), 0.0)
-        lags = range(standard + 1, len(seconds) + 1)
-        tiers.append(run_lags(client, maps, rings, lags, least, parent / "deep", simulated))
-        live.append(float(seconds[standard:].sum()))
-    else:
-        discard_up_to(parent / "deep", standard)
-    return Lags(rings, tiers, live, len(seconds))
-
-
-def _loudest(band: Band, signals: Floats, count: int) -> list[float]:
-    events = band.events(_TIMES)
-    noise = _sources(events, signals, np.arange(len(signals))) == len(signals)
-    return list(map(float, np.sort(events["rank"][noise])[-count:]))
+def apart_from(events: Columns, gps: Floats) -> Columns:
+    """The events that draw on none of these times."""
+    return select_rows(events, _sources(events, gps, np.arange(len(gps))) == len(gps))

@@ -1,5 +1,6 @@
 """The burst search's lags, in tiles of a block of time by a range of lags."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -9,9 +10,10 @@ import numpy as np
 import pyarrow.parquet as pq
 from distributed import Client
 
-from gwdask.arrays import Columns, concatenate_rows, select_rows
-from gwdask.burst.configurations import veto_ranks
+from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
+from gwdask.burst.search import Depth
 from gwdask.clustering import loudest_within
+from gwdask.config.section import DETECTORS
 from gwdask.files import load_table, read_json, write_json
 from gwdask.pipeline.burst_maps import STAGE, Maps
 from gwdask.pipeline.burst_tiles import Tile, details_path
@@ -26,6 +28,10 @@ _MOST_SECONDS, _MOST_LAGS = 4800, 6800
 # Where there are few lags, tiles are smaller so that all workers get some.
 _FEWEST_SECONDS = 1024
 _EDGES = "_edges.json"
+_PLACING = (
+    "fold", "lag", "position", "eta0",
+    *(f"{kind}_{name}" for kind in ("gps", "snr") for name in DETECTORS),
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -36,15 +42,30 @@ class Band:
     lags: range
     files: tuple[Path, ...]
 
-    def events(self, columns: tuple[str, ...] | None = None) -> Columns:
-        """The loudest event of each moment of each lag, with its `rank`."""
-        names = columns and list({"lag", "position", "veto", "eta0", "eta1", *columns})
-        tables = [pq.read_table(path, columns=names) for path in self.files]
-        events = concatenate_rows(
-            [{name: table[name].to_numpy() for name in table.column_names} for table in tables]
-        )
-        events = select_rows(events, events["lag"] < self.lags.stop)
-        events["veto"], events["rank"] = events["veto"].astype(str), veto_ranks(events)
+    @property
+    def name(self) -> str:
+        """For a part of a stage."""
+        return f"{self.fold}-{self.lags.start}"
+
+    def tables(self) -> Iterator[Columns]:
+        """All its events, a tile at a time."""
+        for table in map(pq.read_table, self.files):
+            events = {name: table[name].to_numpy() for name in table.column_names}
+            yield select_rows(events, events["lag"] < self.lags.stop)
+
+    def events(
+        self, ranking: Callable[[Columns], Floats], floor: float = -np.inf, whole: bool = False
+    ) -> Columns:
+        """The first event of each moment of each lag, with its `rank`, if that reaches a `floor`.
+
+        Unless they are wanted `whole`, they have no statistic but `eta0`.
+        """
+        tables = []
+        for table in self.tables():
+            own = table if whole else {name: table[name] for name in _PLACING}
+            ranks = ranking(table)
+            tables.append(select_rows(own | {"rank": ranks}, ranks >= floor))
+        events = concatenate_rows(tables)
         positions = microseconds(events["position"])
         times = (
             events["lag"].astype(np.int64) * (positions.max(initial=0) + 2 * EVENT_WINDOW)
@@ -58,11 +79,16 @@ class Band:
 
 @dataclass(frozen=True)
 class Tier:
-    """Lags that keep the events of one least `eta0`."""
+    """Lags that are searched to one depth."""
 
     stage: Stage
     bands: list[Band]
-    least_eta0: float
+    depth: Depth
+
+    @property
+    def last_lag(self) -> int:
+        """Of any fold."""
+        return max(band.lags.stop for band in self.bands) - 1
 
     def details(self, table: Table) -> Columns:
         """Of zero lag, the rows of `BURST_PIXELS` or `BURST_WAVEFORMS`."""
@@ -71,14 +97,14 @@ class Tier:
 
 
 def run_lags(
-    client: Client, maps: Maps, rings: list[Ring], lags: range, least_eta0: float, folder: Path,
+    client: Client, maps: Maps, rings: list[Ring], lags: range, depth: Depth, folder: Path,
     simulated: bool,
 ) -> Tier:  # fmt: skip
     """Store the events of `lags` in every ring. A longer range keeps the tiles that are done."""
     key = content_key(
-        VERSION, BURST_EVENTS.version, maps.stage.key, maps.thresholds, maps.network.least_rho,
+        VERSION, BURST_EVENTS.version, maps.stage.key, maps.thresholds, maps.least_rho,
         [(ring.pieces.tolist(), list(map(list, ring.live))) for ring in rings], lags.start,
-        maps.settings.standard_years, least_eta0, simulated,
+        maps.settings.standard_years, depth, simulated,
     )  # fmt: skip
     stage = Stage(STAGE, folder, key)
     edges = _edges(stage, lags, _MOST_LAGS // (len(maps.detectors) - 1) ** 2)
@@ -92,14 +118,14 @@ def run_lags(
             seconds = min(max(len(whole), _FEWEST_SECONDS), _MOST_SECONDS)
             blocks = np.linspace(0, ring.steps, -(-ring.steps // seconds) + 1).astype(int).tolist()
             for start, end in pairwise(blocks):
-                tile = Tile(maps, ring, fold, range(start, end), whole, least_eta0)
+                tile = Tile(maps, ring, fold, range(start, end), whole, depth)
                 name = f"{fold}-{first}-{start}"
                 own[name] = partial(tile.store, folder / f"{name}.parquet", simulated)
             files = tuple(folder / f"{name}.parquet" for name in own)
             bands.append(Band(fold, range(first, min(whole.stop, lags.stop)), files))
             parts |= own
     replace(stage, name=f"burst {folder.name}").run(client, parts)
-    return Tier(stage, bands, least_eta0)
+    return Tier(stage, bands, depth)
 
 
 def discard_up_to(folder: Path, lag: int) -> None:

@@ -35,6 +35,7 @@ from gwdask.strain.masks import true_runs
 STAGE = "burst"
 NOISY = "too noisy for the burst search"
 _VERSION = 1
+_PAPER_THRESHOLD = 4.6
 _CHUNKS_IN_TASK = 8
 # Time is dropped where, for so many seconds on end, this share of the pixels has this energy.
 _NOISY_SECONDS, _NOISY_SHARE, _NOISY_ENERGY = 4, 0.2, 9
@@ -69,6 +70,14 @@ class Maps:
         return CONFIGURATIONS[self.settings.configuration]
 
     @property
+    def least_rho(self) -> float:
+        """The threshold on events."""
+        usual = (
+            _PAPER_THRESHOLD if self.settings.recipe == "paper" else self.configuration.threshold
+        )
+        return self.settings.threshold or usual
+
+    @property
     def basis(self) -> Basis:
         """The same as the `network`'s, which cannot be made before the maps are."""
         levels = self.configuration.levels
@@ -77,10 +86,9 @@ class Maps:
     @property
     def network(self) -> Network:
         """What finds events in these maps."""
-        least_rho = self.settings.threshold or self.configuration.threshold
         reach = self.configuration.pattern_reach
         thresholds = np.reshape(self.thresholds, (-1, self.configuration.levels))
-        return make_network(self.detectors, thresholds, least_rho, reach)
+        return make_network(self.detectors, thresholds, self.least_rho, reach)
 
     def live_segments(self, detector: str) -> segmentlist:
         """The GPS times at which events count."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.burst.reconstruction import Reconstruction
-from gwdask.burst.search import find_events
+from gwdask.burst.search import Depth, find_events
 from gwdask.burst.statistics import describe
 from gwdask.burst.stretch import MARGIN, Seconds, make_stretch
+from gwdask.burst.vetoes import first_vetoes
 from gwdask.burst.waveforms import signal_pixels, waveforms
 from gwdask.config.section import DETECTORS
 from gwdask.files import save_table
@@ -24,7 +25,7 @@ _OVERLAP = 2
 def event_table(maps: Maps, events: list[Reconstruction]) -> Columns:
     """What `describe` gives, and each event's `veto`."""
     table = describe(maps.basis, events, len(maps.detectors))
-    return table | {"veto": maps.configuration.vetoes(table)}
+    return table | {"veto": first_vetoes(maps.configuration.cuts, table)}
 
 
 def by_detector(maps: Maps, gps: Floats, snr: Floats) -> Columns:
@@ -36,6 +37,17 @@ def by_detector(maps: Maps, gps: Floats, snr: Floats) -> Columns:
     for number, name in enumerate(maps.detectors):
         columns |= {f"gps_{name}": gps[:, number], f"snr_{name}": snr[:, number]}
     return columns | {"gps": gps[np.arange(len(gps)), np.isfinite(gps).argmax(axis=1)]}
+
+
+def detector_columns(events: Columns, kind: str) -> Floats:
+    """The `gps` or the `snr` of `by_detector`, shaped (detectors, events)."""
+    return np.array([events[f"{kind}_{name}"] for name in DETECTORS])
+
+
+def loudest_detector(events: Columns) -> tuple[Integers, Floats]:
+    """Its number, and the GPS time in it: where an event's glitch lies, if it has one."""
+    numbers = np.nan_to_num(detector_columns(events, "snr")).argmax(axis=0)
+    return numbers, detector_columns(events, "gps")[numbers, np.arange(len(numbers))]
 
 
 def details_path(events: Path, table: Table) -> Path:
@@ -53,10 +65,17 @@ class Tile:
     seconds: range
     """Of the ring, in the first detector."""
     lags: range
-    least_eta0: float
+    depth: Depth
 
     def store(self, path: Path, simulated: bool) -> None:
         """Write its events; and of zero lag, their pixels and waveforms."""
+        table, events, data = self.search()
+        if self.lags == range(1):
+            self._store_details(path, events, table, data)
+        BURST_EVENTS.write(path, table, simulated)
+
+    def search(self) -> tuple[Columns, list[Reconstruction], list[Seconds]]:
+        """Its events as a table and as they were found, and each detector's data."""
         maps, ring, lags = self.maps, self.ring, self.lags
         origin, count = self.seconds.start - _OVERLAP - MARGIN, len(self.seconds) + 2 * _OVERLAP
         data = [
@@ -64,7 +83,7 @@ class Tile:
             for k, name in enumerate(maps.detectors)
         ]
         stretch, searched = make_stretch(maps.basis, data), range(MARGIN, MARGIN + count)
-        found = find_events(stretch, maps.network, searched, len(lags), self.least_eta0)
+        found = find_events(stretch, maps.network, searched, len(lags), self.depth)
         table = event_table(maps, found)
         times, lag = origin + table["time"], lags.start + table["lag"]
         shifts = lag[:, None] * np.arange(len(data)) * SECOND
@@ -73,10 +92,7 @@ class Tile:
         table |= {"fold": np.full(len(lag), self.fold), "lag": lag, "position": times[:, 0]}
         own = (times[:, 0] >= self.seconds.start) & (times[:, 0] < self.seconds.stop)
         own &= np.sum(ring.is_live(turned) & (table["snr"] > 0), axis=1) >= 2
-        table = select_rows(table, own)
-        if lags == range(1):
-            self._store_details(path, [found[row] for row in np.flatnonzero(own)], table, data)
-        BURST_EVENTS.write(path, table, simulated)
+        return select_rows(table, own), [found[row] for row in np.flatnonzero(own)], data
 
     def _store_details(
         self, path: Path, events: list[Reconstruction], table: Columns, data: list[Seconds]

@@ -40,6 +40,8 @@ class _Plan:
         self, store: StrainStore, detector: str, settings: ConditioningSettings, search: Search
     ) -> None:
         science = science_segments(store, detector, search)
+        outside = science - segmentlist([segment(settings.span)] if settings.span else science)
+        science -= outside
         edge, shortest = corrupt_seconds(settings), shortest_seconds(settings)
         long_enough = segmentlist(span for span in science if abs(span) >= shortest)
         whitened = segmentlist(span.contract(edge) for span in long_enough)
@@ -50,6 +52,7 @@ class _Plan:
         counted = segmentlist()
         for reason, spans in [
             *excluded_segments(store, detector, search).items(),
+            ("outside conditioning.span", outside),
             (f"segment shorter than {shortest} s", science - long_enough),
             ("segment edge", long_enough - whitened),
         ]:
@@ -97,7 +100,7 @@ def condition(
             )
 
     windows = {name: list(plan.windows.items()) for name, plan in plans.items()}
-    inputs = store.fingerprint, windows, settings.model_dump(), float(f_low)
+    inputs = store.fingerprint, windows, settings.model_dump(exclude={"span"}), float(f_low)
     key = content_key(_VERSION, FORMAT_VERSION, *inputs)
     output = WhitenedStrain(Stage("conditioning", parent / key, key), settings.sample_rate, search)
     chunks = {

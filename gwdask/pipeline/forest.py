@@ -15,16 +15,17 @@ from gwdask.config.run import Config
 from gwdask.files import load_table
 from gwdask.inspiral.templates import Templates
 from gwdask.pipeline.features import Singles
+from gwdask.pipeline.injection_plan import sets_of
 from gwdask.pipeline.scoring import Verdict, score_singles
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.tables import SINGLES
 from gwdask.pipeline.training import FOLDS, Training
 from gwdask.ranking import features
 from gwdask.ranking.forest import Recipe, fit_forest
-from gwdask.ranking.model import Conditions, Model, Record, load_model
+from gwdask.ranking.model import FORMAT, Conditions, Model, Record, load_model
 from gwdask.ranking.trees import Trees
 
-MODEL = "inspiral/forest.npz"
+MODEL = FORMAT.saved_as
 FEWEST_OF_A_CLASS = 50
 """A forest that would learn from fewer signals, or fewer noise triggers, is not made."""
 _VERSION = 3
@@ -93,7 +94,7 @@ def run_forest(
     if settings.model:
         model = load_model(settings.model)
         notes = [f"The forest of {settings.model} scored the triggers in {SINGLES.path}."]
-    elif config.injections:
+    elif sets_of(config, "inspiral"):
         census = _take_census(client, stage, trainings)
         notes = [note for name in trainings if (note := _shortage(name, census[name]))]
         able = {name: trainings[name] for name in trainings if not _shortage(name, census[name])}

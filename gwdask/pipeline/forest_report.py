@@ -9,6 +9,7 @@ from gwdask.inspiral.templates import Templates, chirp_time
 from gwdask.pipeline.features import Analysis
 from gwdask.pipeline.inspiral import InspiralResult
 from gwdask.report import forest_plots as plots
+from gwdask.report.plots import importance_plot
 from gwdask.signals.waveforms import end_frequency
 
 # Seconds on each side of a trigger.
@@ -43,7 +44,7 @@ def forest_figures(
         figures["scan"] = plots.scan_plot(scans, curves)
     if first.importances:
         importances = {name: verdict.importances for name, verdict in verdicts.items()}
-        figures["importances"] = plots.importance_plot(importances)
+        figures["importances"] = importance_plot(importances, "Gini impurity")
     masses = templates.binaries.chirp_mass
     for kind, example in first.examples.items():
         analysis = result.analysis_of(example["injection"])

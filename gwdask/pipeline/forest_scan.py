@@ -1,19 +1,16 @@
 """The scan over the forest's leaf size and signal weight, through dask-ml's grid search."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
-import dask.array
 import numpy as np
-from dask_ml.model_selection import GridSearchCV
 from distributed import Client
 from sklearn.base import BaseEstimator
 
 from gwdask.arrays import Floats, Integers, select_rows
-from gwdask.cluster.progress import progress_bar
-from gwdask.cluster.tasks import run_graph
+from gwdask.cluster.grid_search import Splits, grid_search
 from gwdask.pipeline.training import FOLDS, Training
 from gwdask.ranking.detections import SUPPORTING_EVENTS, Trial
 from gwdask.ranking.forest import feature_matrix, fit_forest
@@ -30,25 +27,15 @@ def scan_forest(
     lowest = min(len(FOLDS) * SUPPORTING_EVENTS / census["noise"], _HIGHEST_RATE / 2)
     alphas = np.geomspace(lowest, _HIGHEST_RATE, _RATES)
     grid = {"leaf_size": settings.scan_leaf_sizes, "signal_weight": settings.scan_signal_weights}
-    splits = _Splits(training)
-    fits = len(grid["leaf_size"]) * len(grid["signal_weight"]) * splits.get_n_splits()
-    with progress_bar(f"scan of {training.detector}", fits) as advance:
-        search = GridSearchCV(
-            _Candidate(training, alphas),
-            grid,
-            scoring={str(index): partial(_detections, index) for index in range(_RATES)},
-            cv=splits,
-            iid=False,
-            refit=False,
-            # Given the client itself, dask-ml would try a failed task again for ever.
-            scheduler=lambda graph, keys, **_: run_graph(client, "scan", graph, keys, advance),
-        )
-        # The samples are row numbers, since the triggers themselves stay on the workers.
-        results = search.fit(dask.array.arange(census["rows"], chunks=-1)).cv_results_
-
+    splits = Splits(len(training.repeats()) * len(FOLDS), partial(_splits, training))
+    scoring = {str(index): partial(_detections, index) for index in range(_RATES)}
+    results, seconds = grid_search(
+        client, f"scan of {training.detector}", _Candidate(training, alphas), grid, scoring, splits,
+        census["rows"],
+    )  # fmt: skip
     by_split = [
         [results[f"split{split}_test_{index}"] for index in range(_RATES)]
-        for split in range(search.n_splits_)
+        for split in range(splits.count)
     ]
     by_repeat = np.reshape(by_split, (settings.repeats, len(FOLDS), _RATES, -1)).sum(axis=1)
     curves = [
@@ -57,22 +44,14 @@ def scan_forest(
     ]
     # By ratios, so that the low rates, with their few detections, count as much as the high.
     curves.sort(key=lambda curve: -np.log1p(curve["detections"]).sum())
-    seconds = np.sum(results["mean_fit_time"] + results["mean_score_time"]) * search.n_splits_
-    return {"alphas": alphas.tolist(), "curves": curves}, float(seconds)
+    return {"alphas": alphas.tolist(), "curves": curves}, seconds
 
 
-@dataclass(frozen=True)
-class _Splits:
-    training: Training
-
-    def get_n_splits(self, *_: Any) -> int:
-        return len(self.training.repeats()) * len(FOLDS)
-
-    def split(self, *_: Any) -> Iterator[tuple[Integers, Integers]]:
-        for repeat in self.training.repeats():
-            for fold in FOLDS:
-                train, test = self.training.split(repeat, fold)
-                yield np.flatnonzero(train), np.flatnonzero(test & self.training.usable)
+def _splits(training: Training) -> Iterator[tuple[Integers, Integers]]:
+    for repeat in training.repeats():
+        for fold in FOLDS:
+            train, test = training.split(repeat, fold)
+            yield np.flatnonzero(train), np.flatnonzero(test & training.usable)
 
 
 class _Candidate(BaseEstimator):  # type: ignore[misc]

@@ -16,10 +16,10 @@ from gwdask.config.injections import (
     Population,
 )
 from gwdask.errors import InputError
+from gwdask.signals.waveform_files import SPINS
 
 _REQUIRED = ("tc", "mass1", "mass2", "distance", "ra", "dec")
-_SPINS = [f"spin{body}{axis}" for body in "12" for axis in "xyz"]
-_DEFAULTS = dict.fromkeys([*_SPINS, "inclination", "polarization", "coa_phase", "f_ref"], 0.0) | {
+_DEFAULTS = dict.fromkeys([*SPINS, "inclination", "polarization", "coa_phase", "f_ref"], 0.0) | {
     "f_lower": Population.model_fields["f_low"].default,
     "approximant": Population.model_fields["approximant"].default,
     "redshift": 0.0,
@@ -48,11 +48,17 @@ def read_injections(path: Path) -> Columns:
         raise InputError(f"The injection file {path} cannot be read: {error}") from None
     _check_values(columns, path)
     columns["f_ref"] = np.where(columns["f_ref"] > 0, columns["f_ref"], columns["f_lower"])
-    return {_OUR_NAMES.get(name, name): columns[name] for name in (*_REQUIRED, *_DEFAULTS)}
+    table = {_OUR_NAMES.get(name, name): columns[name] for name in (*_REQUIRED, *_DEFAULTS)}
+    return table | {
+        "waveform": np.full(len(table["gps"]), ""),
+        "eccentricity": columns["eccentricity"],
+    }
 
 
 def _read_columns(file: Any, path: Path) -> Columns:
     sources = {**file.attrs, **file}
+    if "amp_l2_m2" in sources:
+        raise InputError(f"{path} is one waveform. List it under a set of injections' waveforms.")
     if missing := [name for name in _REQUIRED if name not in sources]:
         raise InputError(f"{path} is not a file of injected mergers: it has no {missing[0]}.")
     rows = int(np.prod(np.shape(sources["tc"])))

@@ -16,8 +16,10 @@ from gwdask.errors import InputError
 from gwdask.pipeline.injection_files import read_injections
 from gwdask.pipeline.matched_filter import inside
 from gwdask.pipeline.whitened import WhitenedStrain
+from gwdask.signals import eccentric
 from gwdask.signals.mergers import MOST_SAMPLES, mergers_of
 from gwdask.signals.populations import draw_population
+from gwdask.signals.waveform_files import waveform_digest
 from gwdask.simulation.randomness import keyed_generator
 
 SHORTEST_DATA = 1000
@@ -25,6 +27,7 @@ SHORTEST_DATA = 1000
 _COUNT_OVER_ROOT_SECONDS = 6.5
 # Beyond this many, a set is refused if it has more than one injection for each second of data.
 _ALWAYS_ALLOWED = 1000
+_NEEDS_MODEL = "need pyseobnr, which the extra gwdask[eccentric] installs."
 _TRIAL_COUNT, _TRIAL_SEGMENTS = 100, np.array([[1e9, 1e9 + 1]])
 
 
@@ -33,7 +36,8 @@ class InjectionPlan:
     """The injections of every set. It is false if there are none."""
 
     table: Columns
-    """Set by set in order of time: `set`, `min_snr` and the columns of `draw_population`."""
+    """Set by set in order of time: the columns of `draw_population`, `set`, `min_snr`,
+    `trains_burst`, and the `content` of any waveform file as a digest."""
     notes: list[str]
 
     def __len__(self) -> int:
@@ -50,36 +54,58 @@ def check_injections(config: Config) -> None:
     for source in config.injections:
         if isinstance(source, Path):
             table = read_injections(source)
+        elif _lacks_model(source) and not source.optional:
+            raise InputError(f"The injections {source.name} {_NEEDS_MODEL}")
         else:
             table = _draw(source, _TRIAL_COUNT, _TRIAL_SEGMENTS)
         _check_lengths(table, set_name(source), config.conditioning.sample_rate)
 
 
-def plan_injections(config: Config, whitened: WhitenedStrain) -> InjectionPlan:
+def _lacks_model(population: Population) -> bool:
+    return bool(population.eccentricities) and not eccentric.is_installed()
+
+
+def sets_of(config: Config, search: str) -> list[Population | Path]:
+    """Those that a search looks for."""
+    return [own for own in config.injections if isinstance(own, Path) or search in own.searches]
+
+
+def plan_injections(config: Config, whitened: WhitenedStrain, search: str) -> InjectionPlan:
     """Draw the populations over the time in which any detector has data, and read the files."""
     chunks = (chunk for name in whitened.detectors for chunk in whitened.chunks(name))
     segments = np.array(segmentlist(starmap(segment, chunks)).coalesce(), float)
     seconds = float(np.diff(segments).sum())
-    tables, notes = [], []
-    for source in config.injections:
+    tables, notes, left_out = [], [], []
+    for source in sets_of(config, search):
         name = set_name(source)
         if isinstance(source, Path):
-            table, least = read_injections(source), FAINTEST_SNR
+            table, least, trains = read_injections(source), FAINTEST_SNR, True
             table = select_rows(table, np.argsort(table["gps"], kind="stable"))
             notes += _outside(table["gps"], segments, source)
             _check_count(int(inside(table["gps"], segments.ravel()).sum()), name, seconds)
-        elif count := source.count or default_count(seconds):
+        elif (count := source.count or default_count(seconds)) and _lacks_model(source):
+            notes.append(f"The injections {name} are left out. They {_NEEDS_MODEL}")
+            continue
+        elif count:
             _check_count(count, name, seconds)
-            table, least = _draw(source, count, segments), source.min_snr
-        else:
-            notes.append(
-                f"The {seconds:,.0f} s of data are too short for the injections {name}, which need "
-                f"{SHORTEST_DATA:,} s or a count."
+            table, least, trains = (
+                _draw(source, count, segments),
+                source.min_snr,
+                source.trains_burst,
             )
+        else:
+            left_out.append(name)
             continue
         _check_lengths(table, name, whitened.sample_rate)
-        rows = len(table["gps"])
-        tables.append(table | {"set": np.full(rows, name), "min_snr": np.full(rows, least)})
+        paths, turns = np.unique(table["waveform"], return_inverse=True)
+        table["content"] = np.array([path and waveform_digest(Path(path)) for path in paths])[turns]
+        alike = {"set": name, "min_snr": least, "trains_burst": trains}
+        tables.append(table | {key: np.full(len(turns), value) for key, value in alike.items()})
+    if left_out:
+        notes.append(
+            f"The {seconds:,.0f} s of data are too short for the injections {', '.join(left_out)}, "
+            f"which need {SHORTEST_DATA:,} s or a count."
+        )
     return InjectionPlan(concatenate_rows(tables) if tables else {}, notes)
 
 

@@ -120,7 +120,8 @@ def measure_injections(
     client: Client, whitened: WhitenedStrain, planned: Columns, folder: Path
 ) -> tuple[Stage, Columns]:
     """The table with arrival times and optimal SNRs. Every waveform that is needed gets made."""
-    key = content_key(VERSION, whitened.stage.key, _digest(planned), lalsimulation.__version__)
+    signals = {name: values for name, values in planned.items() if name != "trains_burst"}
+    key = content_key(VERSION, whitened.stage.key, _digest(signals), lalsimulation.__version__)
     stage, detectors = Stage(STAGE, folder, key), whitened.detectors
     parts = {
         str(first): partial(

@@ -1,12 +1,11 @@
 """The templated search, from whitened strain to candidates."""
 
 from dataclasses import dataclass
-from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 from distributed import Client
-from igwn_segments import segment, segmentlist
+from igwn_segments import segmentlist
 from igwn_segments.utils import vote
 
 from gwdask.arrays import Columns, Floats
@@ -103,9 +102,7 @@ def plan_inspiral(
     """Fit the bank, the threshold, the slides and the injections to the data of these `origins`."""
     settings, detectors = config.inspiral, whitened.detectors
     live = [whitened.live_segments(name) for name in detectors]
-    spans = {
-        name: segmentlist(starmap(segment, whitened.chunks(name))).coalesce() for name in detectors
-    }
+    spans = {name: whitened.spans(name) for name in detectors}
     templates = fit_templates(
         bank,
         settings.approximant,
@@ -131,7 +128,7 @@ def plan_inspiral(
     conditions = run_conditions(config, spans, templates, threshold, origins)
     if config.forest.model:
         require_fit(config.forest.model, conditions)
-    injections, observing = plan_injections(config, whitened), abs(vote(live, 1))
+    injections, observing = plan_injections(config, whitened, "inspiral"), abs(vote(live, 1))
     notes += injections.notes
     return InspiralPlan(
         templates, threshold, ring, slide_seconds, observing, injections, conditions, notes

@@ -11,12 +11,12 @@ import scipy.fft
 from gwdask.arrays import Columns, select_rows
 from gwdask.files import replacing
 from gwdask.inspiral.templates import Templates, chirp_time
-from gwdask.pipeline.burst_report import candidate_figure
+from gwdask.pipeline.burst_report import burst_figures
 from gwdask.pipeline.forest_report import forest_figures
 from gwdask.pipeline.inspiral import InspiralPlan, InspiralResult
 from gwdask.pipeline.summary import Outcome
 from gwdask.pipeline.whitened import WhitenedStrain
-from gwdask.report.page import MOST_LISTED, render_page
+from gwdask.report.page import render_page
 from gwdask.report.plots import Trace, significance_plot, strain_plot, timeline_plot
 from gwdask.signals.waveforms import sample_waveforms
 
@@ -41,14 +41,11 @@ def write_report(
     if outcome.plan and outcome.inspiral:
         settings = summary["config"]["inspiral"]
         figures |= _inspiral_figures(whitened, outcome.plan, outcome.inspiral, settings)
-    if (burst := outcome.burst) and len(burst.candidates["gps"]):
-        figures["burst_significance"] = significance_plot(
-            burst.candidates, burst.lags.coincident_seconds
-        )
-        for number, gps in enumerate(burst.candidates["gps"][:MOST_LISTED].tolist()):
-            figures[f"burst_{number}"] = candidate_figure(burst.pixels, burst.waveforms, gps)
+    if outcome.burst:
+        figures |= burst_figures(outcome.burst)
+    page = render_page(summary, candidates, outcome.burst.ranked if outcome.burst else {}, figures)
     with replacing(path) as draft:
-        draft.write_text(render_page(summary, candidates, figures), encoding="utf-8")
+        draft.write_text(page, encoding="utf-8")
 
 
 def _inspiral_figures(

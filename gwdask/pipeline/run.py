@@ -10,6 +10,7 @@ from gwdask.arrays import concatenate_rows
 from gwdask.burst.search import compile_search
 from gwdask.cluster.progress import say
 from gwdask.config.run import Config
+from gwdask.errors import InputError
 from gwdask.files import replacing, write_json
 from gwdask.inspiral.bank.files import read_bank
 from gwdask.pipeline import burst as burst_search
@@ -17,7 +18,7 @@ from gwdask.pipeline.bank import obtain_bank
 from gwdask.pipeline.candidates import merge_candidates, write_candidates
 from gwdask.pipeline.condition import analysable_segments, condition
 from gwdask.pipeline.ingest import check_sources, open_strain
-from gwdask.pipeline.injection_plan import check_injections, plan_injections
+from gwdask.pipeline.injection_plan import check_injections
 from gwdask.pipeline.inspiral import plan_inspiral, require_overlap, search_inspiral
 from gwdask.pipeline.report import write_report
 from gwdask.pipeline.run_folder import Run, check_folder, claim, prune, withdraw_results
@@ -45,11 +46,23 @@ def check_run(config: Config, strain: Sequence[Path], run: Run) -> None:
             curve_fingerprint(config.inspiral.bank.noise_curve)
         if config.forest.model:
             load_model(config.forest.model)
+    if "burst" in config.searches:
+        burst_search.check_bursts(config)
     check_injections(config)
     if strain:
         check_sources(strain)
     else:
+        _check_span(config)
         check_simulation(config.simulation)
+
+
+def _check_span(config: Config) -> None:
+    span, simulation = config.conditioning.span, config.simulation
+    start, end = simulation.gps_start, simulation.gps_start + simulation.duration
+    if span and not simulation.recolour and (span[1] <= start or span[0] >= end):
+        raise InputError(
+            f"These settings are for GPS {span[0]}-{span[1]}. Give the strain of then."
+        )
 
 
 def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run) -> None:
@@ -62,18 +75,20 @@ def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run)
             say("No strain was given, so this run analyses simulated data.")
             store = simulated_strain(client, config.simulation, folder / "strain")
         whitened, notes = _condition(client, config, store, folder / "whitened")
-        first, simulated, plan = next(iter(whitened.values())), store.simulated, None
+        first, simulated = next(iter(whitened.values())), store.simulated
+        origins, plan, burst_plan = [store.fingerprint, *store.origins], None, None
         if len(whitened) > 1:
             # After an install this takes half a minute, in which the other search can go ahead.
             fire_and_forget(client.submit(compile_search, pure=False))
         if "inspiral" in whitened:
             settings = config.inspiral
             bank_path = obtain_bank(client, settings.bank, settings.approximant, settings.f_low)
-            plan = plan_inspiral(
-                config, first, read_bank(bank_path), [store.fingerprint, *store.origins]
-            )
-        injections = plan.injections if plan else plan_injections(config, first)
-        notes = _said(left_out(store, first) + notes + (plan or injections).notes)
+            plan = plan_inspiral(config, first, read_bank(bank_path), origins)
+            notes += plan.notes
+        if "burst" in whitened:
+            burst_plan = burst_search.plan_bursts(config, whitened["burst"], first, origins)
+            notes += [note for note in burst_plan.injections.notes if note not in notes]
+        notes = _said(left_out(store, first) + notes)
 
         # Up to here the input may prove bad, and an earlier run's results have not been touched.
         withdraw_results(run)
@@ -84,11 +99,9 @@ def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run)
                 shutil.copyfile(bank_path, draft)
             inspiral = search_inspiral(client, config, first, plan, folder, simulated)
             notes += _said(inspiral.notes)
-        if "burst" in whitened:
+        if burst_plan:
             try:
-                burst = burst_search.search_bursts(
-                    client, config, whitened["burst"], injections, folder, simulated
-                )
+                burst = burst_search.search_bursts(client, config, burst_plan, folder, simulated)
                 notes += _said(burst.notes)
             except burst_search.NoNetworkError as error:
                 if not inspiral:

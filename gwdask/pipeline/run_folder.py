@@ -22,7 +22,8 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _RESULTS = (
     "summary.json", "candidates.parquet", "candidates.csv", "injections.parquet",
     "inspiral/detections.parquet", "burst/pixels.parquet", "burst/waveforms.parquet",
-    "report/index.html",
+    "burst/candidates.parquet", "burst/injections.parquet", "burst/background.parquet",
+    "burst/efficiency.parquet", "report/index.html",
 )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.ranking.detections import Trial
+from gwdask.ranking.resampling import ratio, spread
 
 BASELINE = "reweighted_snr"
 _RATES_IN_DECADE = 6
@@ -33,16 +34,16 @@ def compare_statistics(trial: Trial, statistics: dict[str, Floats]) -> Compariso
         alphas = np.append(grid, supported)
         each = np.array([trial.detections(scores, alphas) for scores in repeats])
         found, rival = each.mean(axis=0), trial.detections(baseline, alphas)
-        gain = np.divide(found, rival, np.full_like(found, np.nan), where=rival > 0)
+        gain = ratio(found, rival)
         curve = {
             "alpha": alphas,
             "detections": found[0],
-            "error": _spread(found[1:]),
+            "error": spread(found[1:]),
             "scatter": each[:, 0].std(axis=0),
             "gain": gain[0],
-            "gain_error": _spread(gain[1:]),
+            "gain_error": spread(gain[1:]),
         }
-        gains[name] = {column: _plain(values[-1]) for column, values in curve.items()}
+        gains[name] = {column: plain(values[-1]) for column, values in curve.items()}
         labels = {"statistic": np.full(len(alphas), name), "supported": alphas >= supported}
         curves.append(select_rows(curve | labels, np.unique(alphas, return_index=True)[1]))
     return Comparison(concatenate_rows(curves), gains)
@@ -62,11 +63,6 @@ def choose_examples(triggers: Columns) -> dict[str, dict[str, Any]]:
     }
 
 
-def _spread(resampled: Floats) -> Floats:
-    """Half the central 68 %, since a ratio has long tails. NaN if the ratio is often infinite."""
-    low, high = np.percentile(np.nan_to_num(resampled, nan=1e300), [15.87, 84.13], axis=0)
-    return np.where(high < 1e100, (high - low) / 2, np.nan)
-
-
-def _plain(value: float) -> float | None:
+def plain(value: float) -> float | None:
+    """As JSON holds it."""
     return None if np.isnan(value) else float(value)

@@ -48,7 +48,10 @@ SUMMARY_KEYS = {
     "`signals`, each statistic's `gains` at the lowest supported rate, features' `importances`, "
     "and a study's `scan`, best first",
     "burst": "Its own `analysed_seconds`, `dropped_seconds` and `coincident_seconds`; the numbers "
-    "of `lags` and of events `removed_from_background`; and the `tiers` of its lags",
+    "of `lags` and of events `removed_from_background`; the `tiers` of its lags; the deep "
+    "tier's `floors` by ranking; and the `known_events`",
+    "boosting": "With the burst search's learned ranking: how each of its `folds` was trained, "
+    "their `importances`, and by set and ranking the `gains` at one `far`",
     "notes": "What the run did differently from what was asked, or that a reader should know",
     "cpu_seconds": "By stage, summed over workers, with the work that earlier attempts finished",
     "config": "Every setting, with those that the run chose filled in",
@@ -111,6 +114,7 @@ def summarise(
         "inspiral": None,
         "forest": {},
         "burst": None,
+        "boosting": None,
         "notes": ["The data are simulated."] * store.simulated + outcome.notes,
         "cpu_seconds": dict(cpu_seconds),
         "config": config.model_dump(mode="json"),
@@ -149,9 +153,9 @@ def _add_inspiral(
 
 def _add_burst(summary: dict[str, Any], result: BurstResult) -> None:
     maps, lags = result.maps, result.lags
-    summary["config"]["burst"] |= {"threshold": maps.network.least_rho, "folds": len(lags.rings)}
+    summary["config"]["burst"] |= {"threshold": maps.least_rho, "folds": len(lags.rings)}
     summary["background_years"]["burst"] = sum(lags.seconds) / YEAR
-    summary["ranking"]["burst"] = "vetoes"
+    summary["ranking"]["burst"] = result.learning.rankings[0].name
     summary["burst"] = {
         "analysed_seconds": {name: abs(maps.live_segments(name)) for name in maps.detectors},
         "dropped_seconds": {name: maps.dropped(name) for name in maps.detectors},
@@ -159,11 +163,21 @@ def _add_burst(summary: dict[str, Any], result: BurstResult) -> None:
         "lags": lags.count,
         "tiers": [
             {
-                "least_eta0": tier.least_eta0,
+                "least_eta0": tier.depth.eta0,
                 "years": seconds / YEAR,
                 "cpu_seconds": tier.stage.cpu_seconds(),
             }
             for tier, seconds in zip(lags.tiers, lags.seconds, strict=True)
         ],
+        "floors": lags.floors,
         "removed_from_background": result.removed_from_background,
+        "known_events": result.known_events,
     }
+    if (model := result.learning.model) and result.study:
+        summary["boosting"] = {
+            "folds": model.record.folds,
+            "importances": [trees.importances() for trees in model.folds],
+            "far": result.study.far,
+            "gains": result.study.gains,
+        }
+        summary["versions"]["xgboost"] = model.record.versions["xgboost"]

@@ -14,6 +14,7 @@ from gwdask.arrays import Columns
 from gwdask.burst.statistics import STATISTICS
 from gwdask.config.section import DETECTORS
 from gwdask.files import replacing
+from gwdask.ranking import boosting
 from gwdask.ranking.features import FEATURES
 
 
@@ -194,7 +195,9 @@ INJECTIONS = Table(
         Column("inclination", "float64", "rad", "Of the orbital axis to the line of sight"),
         Column("polarization", "float64", "rad", "The polarisation angle"),
         Column("phase", "float64", "rad", "The orbital phase at `f_ref`"),
-        Column("approximant", "string", "", "The waveform model"),
+        Column("approximant", "string", "", "The waveform model, or `file`"),
+        Column("eccentricity", "float64", "", "At the first apastron"),
+        Column("waveform", "string", "", "The path of that file, or empty"),
         Column("f_low", "float64", "Hz", "Where the signal starts"),
         Column("f_ref", "float64", "Hz", "Where the spins, the inclination and the phase hold"),
     ),
@@ -243,6 +246,8 @@ DETECTIONS = Table(
     ),
 )
 
+_STATISTICS = [Column(name, "float32", *described) for name, described in STATISTICS.items()]
+
 BURST_EVENTS = Table(
     "burst/events",
     1,
@@ -256,7 +261,7 @@ BURST_EVENTS = Table(
         *_by_detector("gps", "float64", "s", "The signal's centre"),
         *_by_detector("snr", "float32", "", "The signal's SNR"),
         _VETO,
-        *(Column(name, "float32", *described) for name, described in STATISTICS.items()),
+        *_STATISTICS,
     ),
 )
 
@@ -288,6 +293,82 @@ BURST_WAVEFORMS = Table(
     ),
 )
 
+_RANKED = (
+    Column("gps", "float64", "s", "The signal's centre, in the first detector by name"),
+    Column("fold", "int8", "", "The fold of time that holds it"),
+    _VETO,
+    Column("glitch_rate", "float32", "1/hour", "Loud seconds 4-60 s away, in the worst detector"),
+    Column("sensitivity", "float32", "", "The detectors' range, over its median in the run"),
+    Column("probability", "float32", "", "XGBoost's, before any penalty for blips"),
+    *(
+        column
+        for name in ("learned", "vetoes", "retuned")
+        for column in (
+            Column(f"rank_{name}", "float64", "", f"Under `{name}`; null if the run lacks that"),
+            Column(f"far_{name}", "float64", "1/year", "That rank's false-alarm rate"),
+            Column(f"far_is_limit_{name}", "bool", "", "Whether no background is as loud"),
+        )
+    ),
+    *_STATISTICS,
+)
+
+BURST_CANDIDATES = Table(
+    "burst/candidates.parquet",
+    1,
+    "The burst candidates under each [ranking](boosting.md), most significant first.",
+    (
+        *_RANKED,
+        *(
+            Column(f"shift_{name}", "float32", "", "What that feature adds to the log odds")
+            for name in boosting.FEATURES
+        ),
+    ),
+)
+
+BURST_INJECTIONS = Table(
+    "burst/injections.parquet",
+    1,
+    "With `injections`: their bursts under each ranking. An injection may have none, or several.",
+    (
+        Column("set", "string", "", "The injection's"),
+        Column("injection_gps", "float64", "s", "Its `gps` in `injections.parquet`"),
+        *_RANKED,
+    ),
+)
+
+_RANKING = Column("ranking", "string", "", "`learned`, `vetoes` or `retuned`")
+
+BURST_BACKGROUND = Table(
+    "burst/background.parquet",
+    1,
+    "With the learned ranking: each ranking's background, without the candidates that left it.",
+    (
+        _RANKING,
+        Column("rank", "float64", "", "A threshold"),
+        Column("events", "int64", "", "The events that reach it"),
+        Column("years", "float64", "years", "The live time in which they were counted"),
+        Column("far", "float64", "1/year", "The false-alarm rate"),
+    ),
+)
+
+BURST_EFFICIENCY = Table(
+    "burst/efficiency.parquet",
+    1,
+    "With the learned ranking: how many of the recovered injections each ranking detects.",
+    (
+        Column("set", "string", "", "Of injections"),
+        Column("lightest", "float64", "solar masses", "Where a bin of total mass starts, or null"),
+        Column("heaviest", "float64", "solar masses", "Where it ends, in the source's frame"),
+        Column("recovered", "int32", "", "The number of those injections that gave an event"),
+        _RANKING,
+        Column("far", "float64", "1/year", "The threshold on the false-alarm rate"),
+        Column("efficiency", "float64", "", "The share of their `weight` that is as rare"),
+        Column("error", "float64", "", "Its error, from resampling blocks of time"),
+        Column("gain", "float64", "", "The efficiency of `learned` over this one; null if 0"),
+        Column("gain_error", "float64", "", "Its error, from the same resamplings"),
+    ),
+)
+
 TABLES = (
     CANDIDATES,
     INJECTIONS,
@@ -300,4 +381,8 @@ TABLES = (
     BURST_EVENTS,
     BURST_PIXELS,
     BURST_WAVEFORMS,
+    BURST_CANDIDATES,
+    BURST_INJECTIONS,
+    BURST_BACKGROUND,
+    BURST_EFFICIENCY,
 )

@@ -63,6 +63,10 @@ class WhitenedStrain:
         first = bisect_right(chunks, start, key=itemgetter(1))
         return chunks[first : bisect_left(chunks, end, key=itemgetter(0))]
 
+    def spans(self, detector: str) -> segmentlist:
+        """The GPS ranges that the `chunks` cover."""
+        return segmentlist(starmap(segment, self.chunks(detector))).coalesce()
+
     def read(self, detector: str, start: int, end: int) -> Floats:
         """Whitened strain between whole GPS seconds, as float32, with zeros where there is none.
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwdask.arrays import Booleans, Floats, Integers
+from gwdask.ranking.resampling import MOST_BLOCKS, block_draws
 
 SUPPORTING_EVENTS = 5
 _EVENT_SEPARATION = 10.0
-_RESAMPLINGS = 200
-_MOST_BLOCKS = 200
 
 
 @dataclass(frozen=True)
@@ -26,16 +25,14 @@ class Trial:
     blocks: Integers
     """The block of time of each trigger, from 0."""
     draws: Integers
-    """Shaped (resamplings, blocks): how often each is drawn. The first is the data as they are."""
+    """See `block_draws`."""
 
     @classmethod
     def of(cls, gps: Floats, injected: Booleans, snr: Floats, block: float) -> Trial:
         """Prepare to resample blocks of at least `block` seconds, alike for every statistic."""
-        block = max(block, float(np.ptp(gps)) / _MOST_BLOCKS)
+        block = max(block, float(np.ptp(gps)) / MOST_BLOCKS)
         _, blocks = np.unique(gps // block, return_inverse=True)
-        count = blocks.max() + 1
-        draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, _RESAMPLINGS)
-        return cls(gps, injected, (8 / snr) ** 2, blocks, np.vstack([np.ones(count, int), draws]))
+        return cls(gps, injected, (8 / snr) ** 2, blocks, block_draws(blocks.max() + 1))
 
     @property
     def noise_count(self) -> int:

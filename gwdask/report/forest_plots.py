@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from gwdask.arrays import Columns, Floats, select_rows
-from gwdask.report.plots import COLOURS, WIDTH, as_svg
+from gwdask.report.plots import WIDTH, as_svg, legend_below, side_by_side
 from gwdask.report.text import STATISTICS
 
 _ALPHA, _FOUND = "False-positive rate α", "Detections $N_d$"  # noqa: RUF001
@@ -41,7 +40,7 @@ class Surroundings(NamedTuple):
 
 def detections_plot(curves: Mapping[str, Columns], statistics: Sequence[str]) -> bytes:
     """Each detector's N_d against alpha, for those of `statistics` that it has."""
-    figure, panels = _panels(len(curves), 3.8)
+    figure, panels = side_by_side(len(curves), 3.8)
     for axes, (detector, table) in zip(panels, curves.items(), strict=True):
         for name in statistics:
             curve = select_rows(table, table["statistic"] == name)
@@ -54,13 +53,13 @@ def detections_plot(curves: Mapping[str, Columns], statistics: Sequence[str]) ->
         axes.axvspan(table["alpha"].min(), supported, color="0.92", lw=0, zorder=0)
         axes.set(xscale="log", xlabel=_ALPHA, title=detector, xmargin=0)
     panels[0].set(ylabel=_FOUND, ylim=(0, None))
-    _legend_below(figure, panels[0])
+    legend_below(figure, panels[0])
     return as_svg(figure)
 
 
 def scan_plot(scans: Mapping[str, Mapping[str, Any]], curves: Mapping[str, Columns]) -> bytes:
     """N_d against alpha for each setting of the scan, over the baseline."""
-    figure, panels = _panels(len(scans), 4)
+    figure, panels = side_by_side(len(scans), 4)
     for axes, (detector, scan) in zip(panels, scans.items(), strict=True):
         alphas, table = scan["alphas"], curves[detector]
         leaves = sorted({curve["leaf_size"] for curve in scan["curves"]})
@@ -82,13 +81,13 @@ def scan_plot(scans: Mapping[str, Mapping[str, Any]], curves: Mapping[str, Colum
         axes.set(xscale="log", xlabel=_ALPHA, title=detector)
         axes.tick_params(axis="x", which="minor", labelbottom=False)
     panels[0].set(ylabel=_FOUND)
-    _legend_below(figure, panels[0])
+    legend_below(figure, panels[0])
     return as_svg(figure)
 
 
 def chisq_plot(found: Mapping[str, Columns], noise_counts: Mapping[str, int]) -> bytes:
     """The injections' chi-squared against their SNR, coloured by the forest's alpha."""
-    figure, panels = _panels(len(found), 3.6)
+    figure, panels = side_by_side(len(found), 3.6)
     least = 1 / max(noise_counts.values())
     for axes, (detector, signals) in zip(panels, found.items(), strict=True):
         signals = select_rows(signals, np.argsort(signals["alpha"], kind="stable"))
@@ -102,21 +101,6 @@ def chisq_plot(found: Mapping[str, Columns], noise_counts: Mapping[str, int]) ->
             axis.set_major_formatter("{x:g}")
     panels[0].set_ylabel("Reduced χ²")
     figure.colorbar(points, ax=panels, label=_ALPHA, extend="min", pad=0.02)
-    return as_svg(figure)
-
-
-def importance_plot(importances: Mapping[str, Mapping[str, float]]) -> bytes:
-    """Each feature's share of the fall in impurity, by detector."""
-    first = next(iter(importances.values()))
-    names = sorted(first, key=lambda name: -sum(own[name] for own in importances.values()))
-    figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
-    axes, height = figure.subplots(), 0.8 / len(importances)
-    for index, (detector, own) in enumerate(importances.items()):
-        places = np.arange(len(names)) - 0.4 + height * (index + 0.5)
-        axes.barh(places, [own[n] for n in names], height, color=COLOURS[detector], label=detector)
-    axes.set_yticks(range(len(names)), names)
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel="Share of the fall in Gini impurity")
-    axes.legend(frameon=False, loc="lower right")
     return as_svg(figure)
 
 
@@ -146,13 +130,3 @@ def surroundings_plot(around: Surroundings, chirp_masses: tuple[float, float]) -
         axes.set(xlim=(-around.seconds, around.seconds), xlabel="Seconds from the trigger")
     figure.suptitle(around.title, fontsize="medium")
     return as_svg(figure)
-
-
-def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
-    return figure, list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
-
-
-def _legend_below(figure: Figure, axes: Axes) -> None:
-    entries = axes.get_legend_handles_labels()
-    figure.legend(*entries, frameon=False, loc="outside lower center", ncols=3, fontsize="small")

@@ -101,6 +101,33 @@ def timeline_plot(live: Mapping[str, Floats], gates: Columns, marks: Floats) -> 
     return as_svg(figure)
 
 
+def importance_plot(importances: Mapping[str, Mapping[str, float]], loss: str) -> bytes:
+    """Each feature's share of the fall in a `loss`, for each detector or model."""
+    first = next(iter(importances.values()))
+    names = sorted(first, key=lambda name: -sum(own[name] for own in importances.values()))
+    figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
+    axes, height = figure.subplots(), 0.8 / len(importances)
+    for index, (label, own) in enumerate(importances.items()):
+        places = np.arange(len(names)) - 0.4 + height * (index + 0.5)
+        axes.barh(places, [own[n] for n in names], height, color=COLOURS.get(label), label=label)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=f"Share of the fall in {loss}")
+    axes.legend(frameon=False, loc="lower right")
+    return as_svg(figure)
+
+
+def side_by_side(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    """A figure with a row of panels that share their vertical axis."""
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    return figure, list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
+
+
+def legend_below(figure: Figure, axes: Axes) -> None:
+    """One panel's legend, for them all."""
+    entries = axes.get_legend_handles_labels()
+    figure.legend(*entries, frameon=False, loc="outside lower center", ncols=3, fontsize="small")
+
+
 def as_svg(figure: Figure) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None})

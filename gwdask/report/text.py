@@ -1,6 +1,6 @@
 """Results in words and rounded numbers, for the terminal and the report alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ STATISTICS = {
     "random_folds": "Forest with random folds",
     "shuffled_labels": "Forest with shuffled labels",
 }
+RANKINGS = {"learned": "XGBoost", "vetoes": "Standard vetoes", "retuned": "Re-tuned vetoes"}
+_MOVING_FEATURES = 3
 
 
 def duration(seconds: float) -> str:
@@ -42,13 +44,54 @@ def candidate_rows(candidates: Mapping[str, Any], count: int) -> list[tuple[str,
             f"{column['gps'][row]:.3f}",
             column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
             f"{column['snr'][row]:.1f}",
-            "vetoed" if column["veto"][row] else f"{column['rank'][row]:.1f}",
+            "vetoed" if column["rank"][row] < 0 else f"{column['rank'][row]:.1f}",
             f"{column['chirp_mass'][row]:.2f}",
-            "< " * bool(column["far_is_limit"][row])
-            + f"1 in {duration(YEAR / column['far'][row])}",
+            _far_text(column["far"][row], column["far_is_limit"][row]),
         )
         for row in range(len(column["gps"]))
     ]
+
+
+def _far_text(far: float, is_limit: bool) -> str:
+    return "< " * bool(is_limit) + f"1 in {duration(YEAR / far)}"
+
+
+def _both_rates(burst: Mapping[str, Any]) -> list[str]:
+    """Under the standard vetoes and under XGBoost."""
+
+    def rate(name: str) -> str:
+        if (rank := burst[f"rank_{name}"]) is None or rank < 0:
+            return "not run" if rank is None else "vetoed"
+        return _far_text(burst[f"far_{name}"], burst[f"far_is_limit_{name}"])
+
+    return [rate("vetoes"), rate("learned")]
+
+
+def comparison_table(bursts: Mapping[str, Any], count: int) -> list[Sequence[str]]:
+    """Headings, and the first rows of `BURST_CANDIDATES` with the features that moved them most."""
+    rows: list[Sequence[str]] = [
+        ("GPS time", "SNR", RANKINGS["vetoes"], RANKINGS["learned"], "Largest shifts of log odds")
+    ]
+    for row in range(min(len(bursts["gps"]), count)):
+        own = {name: values[row] for name, values in bursts.items()}
+        shifts = [name for name in own if name.startswith("shift_")]
+        shifts.sort(key=lambda name: -abs(own[name]))
+        moved = (f"{n.removeprefix('shift_')} {own[n]:+.1f}" for n in shifts[:_MOVING_FEATURES])
+        rows.append(
+            (f"{own['gps']:.3f}", f"{own['eta0']:.1f}", *_both_rates(own), ", ".join(moved))
+        )
+    return rows
+
+
+def known_table(summary: Mapping[str, Any]) -> list[Sequence[str]]:
+    """Headings and a row for each of `burst.known_events`; or nothing if there are none."""
+    rows: list[Sequence[str]] = []
+    for name, event in (summary["burst"] or {}).get("known_events", {}).items():
+        if burst := event["burst"]:
+            rows.append((name, f"{burst['eta0']:.1f}", *_both_rates(burst)))
+        else:
+            rows.append((name, "", *["not found" if event["analysed"] else "no data"] * 2))
+    return rows and [("Event", "SNR", RANKINGS["vetoes"], RANKINGS["learned"]), *rows]
 
 
 def gain_text(gain: Mapping[str, Any]) -> str:
@@ -70,23 +113,37 @@ def describe_forest(summary: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def describe_boosting(summary: Mapping[str, Any]) -> list[str]:
+    """A line for each set of injections on which the burst search's rankings were compared."""
+    study = summary["boosting"]
+    return [
+        f"Bursts, {name}: XGBoost finds {gain_text(own['vetoes'])} times the signals that the "
+        f"vetoes find, at one false alarm in {duration(YEAR / study['far'])}."
+        for name, own in (study["gains"] if study else {}).items()
+        if own["vetoes"]["gain"] is not None
+    ]
+
+
+def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in table]
+
+
 def describe_results(candidates: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
     """The most significant candidates, as a table of plain text."""
     origin = "SIMULATED data" if summary["simulated"] else "data"
     times = ", ".join(f"{name} {s:,.0f} s" for name, s in summary["analysed_seconds"].items())
     background = ", ".join(f"{time} ({name})" for name, time in backgrounds(summary).items())
     heading = f"Analysed {origin}: {times}. Background: {background}."
-    heading = "\n".join([heading, *describe_forest(summary)])
+    heading = "\n".join([heading, *describe_forest(summary), *describe_boosting(summary)])
+    known = _aligned(known_table(summary))
     rows = candidate_rows(candidates, _MOST_PRINTED)
     if not rows:
-        return f"{heading}\nNo candidates."
+        return "\n".join([heading, "No candidates.", *known])
     searches = ["Search", *np.asarray(candidates["search"])[: len(rows)]]
     table = [
         (gps, search, *rest)
         for (gps, *rest), search in zip([HEADINGS, *rows], searches, strict=True)
     ]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths, strict=True)) for row in table]
-    return "\n".join(
-        [heading, f"The first {len(rows)} of {summary['candidates']:,} candidates:", *lines]
-    )
+    title = f"The first {len(rows)} of {summary['candidates']:,} candidates:"
+    return "\n".join([heading, title, *_aligned(table), *known])

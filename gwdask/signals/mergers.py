@@ -6,6 +6,7 @@ holds it, and then cut in frequency.
 
 import math
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import lal
@@ -13,8 +14,10 @@ import lalsimulation
 import numpy as np
 import scipy.fft
 
-from gwdask.arrays import Columns, Complexes
+from gwdask.arrays import Columns, Complexes, Floats
+from gwdask.signals import eccentric
 from gwdask.signals.projection import detector_response
+from gwdask.signals.waveform_files import Series, Simulation, read_waveform
 from gwdask.signals.waveforms import Binaries, end_frequency
 
 MOST_SAMPLES = 2**23
@@ -60,6 +63,10 @@ class Merger:
     spin2y: float = 0.0
     f_ref: float = 0.0
     """Where the spins, the inclination and the phase hold; 0 stands for `f_low`."""
+    waveform: str = ""
+    """The path of a file that takes the place of the model."""
+    eccentricity: float = 0.0
+    """See `eccentric_simulation`."""
 
     @property
     def binary(self) -> Binaries:
@@ -69,6 +76,10 @@ class Merger:
     @property
     def inspiral_seconds(self) -> float:
         """An upper bound on the time from its start to merger."""
+        if self.eccentricity:
+            return float(eccentric.LONGEST * (self.mass1 + self.mass2) * lal.MTSUN_SI)
+        if self.waveform:
+            return read_waveform(Path(self.waveform)).lead(self.mass1 + self.mass2)
         masses = self.mass1 * lal.MSUN_SI, self.mass2 * lal.MSUN_SI
         spins, f_start, longer = (self.spin1z, self.spin2z), self.f_low, 1.0
         if self.approximant in _HIGHER_MODES:
@@ -106,7 +117,11 @@ def polarizations(merger: Merger, seconds: int, rate: int) -> Complexes:
     """
     nyquist = rate / 2
     corners, levels = [_ROLL_OFF_OVER_NYQUIST * nyquist, nyquist], [1, 0]
-    if merger.approximant in _IN_TIME:
+    if merger.eccentricity:
+        both = _scaled(eccentric.eccentric_simulation(merger.eccentricity), merger, seconds, rate)
+    elif merger.waveform:
+        both = _scaled(read_waveform(Path(merger.waveform)), merger, seconds, rate)
+    elif merger.approximant in _IN_TIME:
         both = _made_in_time(merger, seconds, rate)
     else:
         both = _made_in_frequency(merger, seconds, nyquist)
@@ -149,13 +164,29 @@ def _made_in_time(merger: Merger, seconds: int, rate: int) -> Complexes:
     needed = 2 * end_frequency(merger.binary, merger.approximant)[0]
     if merger.approximant in _INSPIRALS_IN_TIME:
         needed = _INSPIRAL_RATE
-    fine = max(rate, 2 ** math.ceil(math.log2(needed)))
+    fine = _fine_rate(rate, needed)
     series = lalsimulation.SimInspiralTD(*_source(merger), 1 / fine, merger.f_low, *_model(merger))
     samples = np.array([one.data.data for one in series])
+    return _transformed(samples, float(series[0].epoch), fine, seconds, rate)
+
+
+def _scaled(waveform: Simulation | Series, merger: Merger, seconds: int, rate: int) -> Complexes:
+    total_mass = merger.mass1 + merger.mass2
+    fine = _fine_rate(rate, waveform.least_rate(total_mass))
+    samples = waveform.sample(fine, total_mass, merger.inclination, merger.phase) / merger.distance
+    return _transformed(samples, -waveform.lead(total_mass), fine, seconds, rate)
+
+
+def _fine_rate(rate: int, needed: float) -> int:
+    return max(rate, int(2 ** math.ceil(math.log2(needed))))
+
+
+def _transformed(samples: Floats, start: float, fine: int, seconds: int, rate: int) -> Complexes:
+    """Of `samples` at a `fine` rate, which `start` at so many seconds from the merger."""
     if samples.shape[1] > seconds * fine:
         raise RuntimeError("the waveform is longer than its bound")
     both: Complexes = scipy.fft.rfft(samples, seconds * fine)[:, : seconds * rate // 2 + 1]
-    turns = float(series[0].epoch) / seconds * np.arange(both.shape[1])
+    turns = start / seconds * np.arange(both.shape[1])
     return both * (np.exp(-2j * np.pi * turns) / fine)
 
 

@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import re
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
+from gwdask.signals.text_tables import numeric_rows
 
 # LALSimulation's name, and the hertz at which its table ends: it extrapolates wildly from there.
 _NAMED = {
@@ -28,8 +28,6 @@ _NAMED_STEP = 1 / 16
 _LARGEST_FILE = 64 * 2**20
 # No detector's median ASD is outside this range, and no median PSD is inside it.
 _PLAUSIBLE_ASD = (1e-28, 1e-15)
-_STRAIN_SIZED = re.compile(r"\d[eE]-\d\d$")
-_FIELD = re.compile(r"""[^\s,;"']+""")
 
 
 def noise_psd(curve: str, frequencies: Floats) -> Floats:
@@ -84,8 +82,8 @@ def _file_table(curve: str) -> tuple[Floats, Floats]:
 
 @lru_cache(maxsize=4)
 def _parse_table(path: Path, text: str) -> tuple[Floats, Floats]:
-    rows = _numeric_rows(path, text)
-    frequencies, asd = np.unique(np.array(rows).reshape(-1, 2), axis=0).T
+    rows = numeric_rows(path, text, ("frequency", "amplitude spectral density"))
+    frequencies, asd = np.unique(rows, axis=0).T
     if (frequencies < 0).any() or (asd < 0).any() or not np.isfinite(frequencies).all():
         raise InputError(f"{path} holds a negative number, or a frequency that is not finite.")
     if len(repeated := frequencies[1:][np.diff(frequencies) == 0]):
@@ -104,27 +102,3 @@ def _parse_table(path: Path, text: str) -> tuple[Floats, Floats]:
             "PSD, take its square root."
         )
     return frequencies, asd
-
-
-def _numeric_rows(path: Path, text: str) -> list[list[float]]:
-    """The pairs of numbers in `text`, passing over comments and headings."""
-    rows: list[list[float]] = []
-    for number, line in enumerate(text.splitlines(), 1):
-        fields = _FIELD.findall(line.partition("#")[0])
-        if not fields or not (rows or _is_number(fields[0]) or _STRAIN_SIZED.search(fields[-1])):
-            continue
-        if len(fields) != 2 or not all(map(_is_number, fields)):
-            raise InputError(
-                f"Line {number} of {path} is {line.strip()[:60]!r}; expected two numbers with "
-                "decimal points: frequency and amplitude spectral density."
-            )
-        rows.append([float(field) for field in fields])
-    return rows
-
-
-def _is_number(field: str) -> bool:
-    try:
-        float(field)
-    except ValueError:
-        return False
-    return True

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 
-import lal
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from gwdask.arrays import Columns, Floats
-from gwdask.config.injections import Population
+from gwdask.config.injections import HEAVIEST_MASS, Population
 from gwdask.errors import InputError
+from gwdask.signals import eccentric
+from gwdask.signals.distances import draw_distances
+from gwdask.signals.waveform_files import SPINS, Simulation, read_waveform
 
-# Planck 2015: the Hubble constant over 100 km/s/Mpc, and the share of matter with its neutrinos.
-_HUBBLE, _MATTER = 0.6774, 0.3089
-_REDSHIFTS = np.linspace(0, 6, 241)
 _PAIRS_AT_ONCE = 100_000
 _FEWEST_ALLOWED = 200
 
@@ -33,21 +31,9 @@ def draw_population(
     def uniform(purpose: str, low: float = 0.0, high: float = 1.0) -> Floats:
         return stream(purpose).uniform(low, high, count)
 
-    nearest, furthest = population.min_distance, population.max_distance
-    distance: Floats = uniform("distance", nearest, furthest)
-    redshift, shell = np.zeros_like(distance), 4 * np.pi * distance**2
-    if population.cosmological:
-        redshift, shell = _in_expanding_space(distance)
-    mass1, mass2 = draw_masses(population, count, stream("masses")) * (1 + redshift)
     table = {
         # One in each equal share of the time, which crowds them less than chance would.
         "gps": _within(segments, (np.arange(count) + uniform("time")) / count),
-        "mass1": mass1,
-        "mass2": mass2,
-        "distance": distance,
-        "redshift": redshift,
-        # At a single distance there is no volume to share out.
-        "weight": shell * (furthest - nearest) / count if furthest > nearest else np.ones(count),
         "ra": uniform("ra", 0, 2 * np.pi),
         "dec": np.arcsin(uniform("dec", -1, 1)),
         "inclination": np.arccos(uniform("inclination", -1, 1)),
@@ -56,6 +42,8 @@ def draw_population(
         "approximant": np.full(count, population.approximant),
         "f_low": np.full(count, population.f_low),
         "f_ref": np.full(count, population.f_low),
+        "waveform": np.full(count, ""),
+        "eccentricity": np.resize(population.eccentricities or 0.0, count),
     }
     for spin, most in (("spin1", population.max_spin1), ("spin2", population.max_spin2)):
         size, cosine = uniform(spin, 0, most), uniform(f"{spin} tilt", -1, 1)
@@ -64,7 +52,43 @@ def draw_population(
         across, azimuth = size * np.sqrt(1 - cosine**2), uniform(f"{spin} azimuth", 0, 2 * np.pi)
         table[f"{spin}x"], table[f"{spin}y"] = across * np.cos(azimuth), across * np.sin(azimuth)
         table[f"{spin}z"] = size * cosine
-    return table
+    totals = uniform("masses", population.min_total_mass, population.max_total_mass)
+    if population.waveforms:
+        table |= _from_files(population, totals)
+    elif population.eccentricities:
+        table |= {name: np.zeros(count) for name in SPINS}
+        table |= {"mass1": totals / 2, "mass2": totals / 2}
+        table["approximant"] = np.full(count, eccentric.MODEL)
+    else:
+        table["mass1"], table["mass2"] = draw_masses(population, count, stream("masses"))
+    table |= draw_distances(population, table, uniform("distance"))
+    return table | {mass: table[mass] * (1 + table["redshift"]) for mass in ("mass1", "mass2")}
+
+
+def _from_files(population: Population, total_masses: Floats) -> Columns:
+    """The columns that waveform files fix. A series has no masses or spins."""
+    turns = np.arange(len(total_masses)) % len(population.waveforms)
+    names = ["mass1", "mass2", *SPINS]
+    values = np.full((len(population.waveforms), len(names)), np.nan)
+    for row, path in zip(values, population.waveforms, strict=True):
+        if isinstance(waveform := read_waveform(path), Simulation):
+            if population.max_total_mass >= 2 * HEAVIEST_MASS:
+                raise InputError(f"{path} needs its injections' min_total_mass and max_total_mass.")
+            if (start := waveform.f_start / population.min_total_mass) > population.f_low:
+                raise InputError(
+                    f"At {population.min_total_mass:g} solar masses, {path} starts only at "
+                    f"{start:.3g} Hz. Raise its injections' min_total_mass, or their f_low."
+                )
+            row[:] = [waveform.parameters[name] for name in names]
+        elif population.cosmological or population.typical_snr:
+            raise InputError(f"{path} has no masses, which cosmological and typical_snr need.")
+    table = dict(zip(names, values[turns].T, strict=True))
+    return table | {
+        "mass1": table["mass1"] * total_masses,
+        "mass2": table["mass2"] * total_masses,
+        "approximant": np.full(len(turns), "file"),
+        "waveform": np.array(population.waveforms, str)[turns],
+    }
 
 
 def draw_masses(population: Population, count: int, generator: np.random.Generator) -> Floats:
@@ -94,13 +118,3 @@ def _within(segments: Floats, shares: Floats) -> Floats:
     which = np.searchsorted(ends, shares * ends[-1])
     times: Floats = segments[which, 1] - (ends[which] - shares * ends[-1])
     return times
-
-
-def _in_expanding_space(distance: Floats) -> tuple[Floats, Floats]:
-    """At luminosity distances in Mpc: the redshift, and the comoving volume gained by one Mpc."""
-    cosmology = lal.CreateCosmologicalParameters(_HUBBLE, _MATTER, 1 - _MATTER, -1.0, 0.0, 0.0)
-    known = [lal.LuminosityDistance(cosmology, redshift) for redshift in _REDSHIFTS.tolist()]
-    curve = CubicSpline(known, _REDSHIFTS)
-    redshift = curve(distance)
-    comoving = distance / (1 + redshift)
-    return redshift, 4 * np.pi * comoving**2 * (1 - comoving * curve(distance, 1)) / (1 + redshift)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from gwdask.burst.configurations import CONFIGURATIONS
-from gwdask.burst.search import find_events
+from gwdask.burst.search import Depth, find_events
 from gwdask.burst.statistics import describe
 from gwdask.burst.stretch import MARGIN, make_stretch
+from gwdask.burst.vetoes import passing
 from gwdask.config.load import load_config
 from tests.burst.reference import by_pixels, plain_events, simulated_maps
 
@@ -58,11 +59,11 @@ def test_a_lag_is_the_zero_lag_of_shifted_strain(maps, plain):
 def test_deep_lags_keep_only_loud_coherent_events(maps, stretch, plain):
     table = describe(maps.basis, list(plain.values()), 2)
     wanted = (table["correlation"] > 0.7) & (table["norm"] > 2.5) & (table["eta0"] >= 7)
-    deep = find_events(stretch, maps.network, SEARCHED, LAGS, 7.0)
+    deep = find_events(stretch, maps.network, SEARCHED, LAGS, Depth(7.0, True))
     kept = np.array([key in by_pixels(deep, maps.basis, SECONDS) for key in plain])
     assert kept.any()
     assert wanted[kept].all()
-    assert kept[(maps.configuration.vetoes(table) == "") & (table["eta1"] >= 7)].all()
+    assert kept[passing(maps.configuration.cuts, table) & (table["eta1"] >= 7)].all()
 
 
 def test_a_high_floor_keeps_what_is_above_it(client, tmp_path):
@@ -70,5 +71,5 @@ def test_a_high_floor_keeps_what_is_above_it(client, tmp_path):
     config = load_config({"simulation": {"gps_start": T, "duration": 128, "signals": [merger]}})
     maps = simulated_maps(client, config, tmp_path)
     stretch = stretch_of(maps)
-    assert len(find_events(stretch, maps.network, SEARCHED, 1, 25.0)) == 1
-    assert not find_events(stretch, maps.network, SEARCHED, 1, 60.0)
+    assert len(find_events(stretch, maps.network, SEARCHED, 1, Depth(25.0, True))) == 1
+    assert not find_events(stretch, maps.network, SEARCHED, 1, Depth(60.0, True))

@@ -15,7 +15,7 @@ MERGER = {"time": 60.3, "mass1": 38.8, "mass2": 33.4, "snr": 24, "ra": 2.0, "dec
 @pytest.fixture
 def search(client, tmp_path):
     def run(settings, strain=None, preset="bbh"):
-        config = gwdask.load_config(preset, {"searches": ["burst"]} | settings)
+        config = gwdask.load_config(preset, {"searches": ["burst"], "injections": []} | settings)
         return gwdask.run(config, strain, tmp_path / "run", client=client)
 
     return run
@@ -27,7 +27,8 @@ def events_of(run):
 
 def simulated(detectors=("H1", "L1"), **more):
     curves = dict.fromkeys(detectors, "aligo_o3")
-    return {"simulation": {"duration": 128, "detectors": curves, "signals": [MERGER]} | more}
+    own = {"duration": 128, "detectors": curves, "noise": "gaussian", "signals": [MERGER]}
+    return {"simulation": own | more}
 
 
 def test_a_merger_is_in_the_report(search):
@@ -57,7 +58,7 @@ def test_more_years_add_lags_within_two_folds(search):
 
 
 def test_deep_lags_count_only_for_candidates_above_their_floor(search, monkeypatch):
-    monkeypatch.setattr("gwdask.pipeline.burst_background._FEWEST_LOUDER", 1)
+    monkeypatch.setattr("gwdask.pipeline.burst_depth._FEWEST_LOUDER", 1)
     # So heavy a merger is vetoed, and ranks below any floor.
     heavy = MERGER | {"time": 400.3, "mass1": 300, "mass2": 300}
     settings = simulated(duration=1200, noise="realistic", signals=[MERGER, heavy])
@@ -83,7 +84,7 @@ def test_deep_lags_count_only_for_candidates_above_their_floor(search, monkeypat
 
 
 def test_a_third_detector_costs_nothing_while_it_is_off(client, tmp_path):
-    settings = {"searches": "burst", "background.years": 1e-6}
+    settings = {"searches": "burst", "background.years": 1e-6, "injections": []}
     bursts = scenes.write_scene(
         tmp_path / "strain", [(scenes.merger, 20)] * 8, 3, ("H1", "L1", "V1")
     )

@@ -19,7 +19,7 @@ KINDS = [
 
 
 def search(client, folder, preset="bbh", years=1e-6):
-    settings = {"searches": "burst", "background.years": years}
+    settings = {"searches": "burst", "background.years": years, "injections": []}
     return gwdask.run(preset, folder / "strain", folder / "run", settings=settings, client=client)
 
 

@@ -71,7 +71,7 @@ def run(client, tmp_path_factory):
     bank = Bank(Binaries(mass1, mass2, 0 * mass1, 0 * mass1), 0 * mass1)
     templates = fit(bank, whitened, config.inspiral)
     templates = replace(templates, slices=np.array_split(templates.slices[0], 2))
-    plan = plan_injections(config, whitened)
+    plan = plan_injections(config, whitened, "inspiral")
     result = analyse_injections(client, config, whitened, plan, templates, THRESHOLD, folder, True)
 
     def search(strain, name):
@@ -208,7 +208,7 @@ def test_a_second_analysis_computes_nothing_and_faint_ones_alone_are_a_result(
 
 def test_plans_depend_on_the_seed_and_not_on_other_sets(run, tmp_path):
     def plan(*sets):
-        return plan_injections(load_config({"injections": sets}), run.whitened)
+        return plan_injections(load_config({"injections": sets}), run.whitened, "inspiral")
 
     some = {"name": "bbh", "count": 30}
     both = plan({"name": "nsbh", "count": 10}, some)

@@ -10,6 +10,8 @@ from gwdask.config.injections import POPULATIONS, Population
 from gwdask.config.load import load_config
 from gwdask.errors import InputError
 from gwdask.pipeline.injection_plan import check_injections, default_count
+from gwdask.signals.mergers import mergers_of, polarizations, projected
+from gwdask.signals.noise_curves import noise_psd
 from gwdask.signals.passes import assign_passes
 from gwdask.signals.populations import draw_population
 from gwdask.simulation.randomness import keyed_generator
@@ -67,7 +69,8 @@ def test_weights_add_up_to_the_volume():
 def test_black_holes_fill_comoving_volume_with_redshifted_masses(name, totals, ratio):
     from astropy.cosmology import Planck15
 
-    table, population = draw(name, 3000), Population.model_validate(name)
+    table = draw({"name": name, "typical_snr": None}, 3000)
+    population = Population.model_validate(name)
     redshift = table["redshift"]
     assert Planck15.luminosity_distance(redshift).value == pytest.approx(table["distance"], 1e-3)
     nearby = redshift[:, None] + [-1e-5, 1e-5]
@@ -83,6 +86,39 @@ def test_black_holes_fill_comoving_volume_with_redshifted_masses(name, totals, r
     assert 1 <= ratios.min() < 0.95 * ratio < ratios.max() <= ratio
     assert table["spin1x"].any() == (name == "precessing")
     assert table["spin1z"].min() < -0.8 < 0.8 < table["spin1z"].max()
+
+
+@pytest.mark.parametrize("name", ["bbh", "imbh", "precessing"])
+def test_weights_restore_the_population_from_injections_within_reach(name):
+    from astropy.cosmology import Planck15
+
+    table, population = draw(name), Population.model_validate(name)
+    total = (table["mass1"] + table["mass2"]) / (1 + table["redshift"])
+    plain = draw({"name": name, "typical_snr": None})
+    middle = np.median((plain["mass1"] + plain["mass2"]) / (1 + plain["redshift"]))
+    assert population.min_distance <= table["distance"].min()
+    assert table["distance"].max() <= population.max_distance
+    for redshift in (0.15, 0.5, 1):
+        near = table["redshift"] < redshift
+        volume = Planck15.comoving_volume(redshift).value
+        assert table["weight"][near].sum() == pytest.approx(volume, rel=0.08)
+        for half in (total < middle, abs(np.cos(table["inclination"])) < 0.5):
+            assert np.average(half[near], weights=table["weight"][near]) == pytest.approx(
+                0.5, abs=0.04
+            )
+
+
+@pytest.mark.parametrize("name", ["bbh", "imbh", "precessing"])
+def test_most_injections_are_within_reach(name):
+    snrs = []
+    for merger in mergers_of(draw(name, 100)):
+        both = polarizations(merger, 4, 1024)
+        psd = noise_psd("aligo_o3", np.arange(both.shape[1]) / 4)
+        psd[: 4 * 15] = np.inf
+        seen = [projected(merger, both, detector)[0] for detector in ("H1", "L1")]
+        snrs.append(np.sqrt(np.sum(np.abs(seen) ** 2 / psd)))
+    assert np.median(snrs) == pytest.approx(12, rel=0.2)
+    assert np.mean(np.array(snrs) > 8) > 0.6
 
 
 def test_the_count_follows_the_data():
@@ -110,7 +146,8 @@ def test_sets_are_names_descriptions_or_files(tmp_path):
     assert load_config(config) == load_config(config.model_dump(mode="json")) == config
     assert load_config({"injections": "bbh"}) == load_config({"injections": [{"name": "bbh"}]})
     assert load_config({}).injections == ()
-    check_injections(load_config({"injections": [*POPULATIONS, {"name": "mine"} | OWN]}))
+    known = [{"name": name, "optional": True} for name in POPULATIONS]
+    check_injections(load_config({"injections": [*known, {"name": "mine"} | OWN]}))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,86 @@
+"""Whether zero lag follows the learned ranking's false-alarm rates, in runs of noise alone.
+
+python -m benchmarks.boosting_calibration [RUNS [SECONDS]]
+
+Each run is ranked again by trees that have seen what they score, which must fail the test, and by
+trees that learned from shuffled labels, which must gain nothing.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from scipy.stats import poisson
+
+import gwdask
+from gwdask.cluster.local import local_client
+from gwdask.pipeline.burst_lessons import Lessons
+from gwdask.pipeline.stage import discard
+from gwdask.significance.slides import YEAR
+
+RATES = np.array([100, 300, 1000, 3000])
+SETTINGS = {
+    "searches": "burst",
+    "background.years": 0.2,
+    "conditioning.sample_rate": 1024,
+    "simulation": {"noise": "realistic", "sample_rate": 1024},
+    "injections": [{"name": "bbh", "count": 700, "min_total_mass": 30}],
+    "burst.ranking": "learned",
+}
+# Free to learn single events.
+EAGER = {"burst.boosting": {"min_child_weight": 0, "gamma": 0, "row_share": 1, "depth": 20}}
+
+
+class Leaking(Lessons):
+    def prepare(self, fold, partitions):
+        return super().prepare(1 - fold, partitions)
+
+
+class Shuffled(Lessons):
+    def prepare(self, fold, partitions):
+        census, table = super().prepare(fold, partitions), partitions.load()
+        order = np.random.default_rng(fold).permutation(len(table["key"]))
+        partitions.save(table | {name: table[name][order] for name in ("injected", "weight")})
+        return census
+
+
+VARIANTS = {
+    "default": (Lessons, {}),
+    "eager": (Lessons, EAGER),
+    "eager, leaking": (Leaking, EAGER),
+    "shuffled labels": (Shuffled, {}),
+}
+
+
+def ranked(client, folder: Path, seed: int, seconds: int, variant: str) -> gwdask.Run:
+    lessons, more = VARIANTS[variant]
+    discard(folder / "burst" / "training")
+    settings = {"simulation.seed": seed, "simulation.duration": seconds} | more
+    with patch("gwdask.pipeline.burst_boosting.Lessons", lessons):
+        return gwdask.run(SETTINGS, out=folder, settings=settings, client=client)
+
+
+def main(runs: int = 20, seconds: int = 20_000) -> None:
+    counts = {name: np.zeros(len(RATES), int) for name in VARIANTS}
+    gains, years = {name: [] for name in VARIANTS}, 0.0
+    with local_client() as client:
+        for number in range(runs):
+            with tempfile.TemporaryDirectory() as folder:
+                for name in VARIANTS:
+                    run = ranked(client, Path(folder), 1000 + number, seconds, name)
+                    counts[name] += np.sum(run.candidates.far.to_numpy()[:, None] < RATES, axis=0)
+                    gains[name].append(run.summary["boosting"]["gains"]["bbh"]["vetoes"]["gain"])
+                years += run.summary["burst"]["coincident_seconds"] / YEAR
+            print(f"{number + 1} runs; below {RATES} a year, expected {np.round(years * RATES, 1)}")
+            for name, found in counts.items():
+                chances = np.round(poisson.sf(found - 1, years * RATES), 4)
+                gain = np.mean(gains[name])
+                print(
+                    f"  {name}: {found}, chances of so many {chances}; gain {gain:.2f}", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
