@@ -10,6 +10,8 @@ __all__ = [
     "ResourceError",
     "Run",
     "bank",
+    "compare",
+    "export",
     "ingest",
     "load_config",
     "run",
@@ -18,7 +20,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from gwdask.api import bank, ingest, run, scan, simulate
+    from gwdask.api import bank, compare, export, ingest, run, scan, simulate
     from gwdask.config.load import load_config
     from gwdask.pipeline.run_folder import Run
 else:

@@ -15,6 +15,7 @@ from gwdask.paths import PathLike, check_writable, full_path
 from gwdask.pipeline.run_folder import Run
 
 if TYPE_CHECKING:
+    import pandas
     from distributed import Client
 
     from gwdask.pipeline.scan import Scan
@@ -154,6 +155,34 @@ def scan(
 
     shown = stage.DURATIONS if durations is None else sorted(set(durations))
     return stage.scan(sources, gps, shown, config, target)
+
+
+@_plain_errors()
+def compare(
+    first: Run | PathLike, second: Run | PathLike, *, fars: Iterable[float] | None = None
+) -> pandas.DataFrame:
+    """The `first` run's sensitivity over the `second`'s, on the injections that they share.
+
+    `fars` are the thresholds, per year: by default one a month and one a year.
+    """
+    from gwdask.pipeline.compare import FARS, compare_runs
+
+    return compare_runs(_as_run(first), _as_run(second), FARS if fars is None else list(fars))
+
+
+@_plain_errors()
+def export(run: Run | PathLike, format: str, out: PathLike) -> Path:
+    """Write a run's results to the file `out`, in another program's `format`: `mlgwsc`."""
+    target = full_path(out)
+    check_writable(target.parent)
+    from gwdask.pipeline.export import export_run
+
+    export_run(_as_run(run), format, target)
+    return target
+
+
+def _as_run(run: Run | PathLike) -> Run:
+    return run if isinstance(run, Run) else Run(run)
 
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:

@@ -22,3 +22,8 @@ def select_rows(columns: Columns, rows: Integers | Booleans | slice) -> Columns:
 def concatenate_rows(tables: list[Columns]) -> Columns:
     """One table from one or more that have the same columns."""
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def plain(value: float) -> float | None:
+    """As JSON holds it: NaN becomes None."""
+    return None if np.isnan(value) else float(value)

@@ -30,6 +30,7 @@ _Changes = Annotated[
 _Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Local worker processes. Default: one a core.")
 ]
+_Run = Annotated[str, typer.Argument(help="A run folder.")]
 _Store = Annotated[str, typer.Option(metavar="STORE", help="The folder of the new strain store.")]
 _ChunkSeconds = Annotated[
     int | None, typer.Option(metavar="N", help="The seconds of strain in one chunk of the store.")
@@ -87,7 +88,7 @@ def ingest(
     chunk_seconds: _ChunkSeconds = None,
     workers: _Workers = None,
 ) -> None:
-    """Copy GWOSC or GWpy HDF5 files into one strain store."""
+    """Copy GWOSC, GWpy or PyCBC HDF5 files into one strain store."""
     store = gwdask.ingest(paths, out, chunk_seconds=chunk_seconds, workers=workers)
     print(f"Strain of {', '.join(store.detectors)}: {store.path}")
 
@@ -133,6 +134,32 @@ def scan(
 ) -> None:
     """Draw the Q-scan of one time in every detector."""
     print(gwdask.scan(path, gps, out, durations=duration or None, settings=_settings(changes)))
+
+
+@app.command()
+def compare(
+    first: _Run,
+    second: _Run,
+    far: Annotated[
+        list[float] | None,
+        typer.Option(metavar="RATE", help="False alarms a year; repeatable. Default: 12 and 1."),
+    ] = None,
+) -> None:
+    """Give the first run's sensitivity over the second's, on the same injections."""
+    table = gwdask.compare(first, second, fars=far or None)
+    from gwdask.report.text import describe_comparison
+
+    print(describe_comparison(table.to_dict("records")))
+
+
+@app.command()
+def export(
+    run: _Run,
+    format: Annotated[str, typer.Option(metavar="NAME", help="mlgwsc: the challenge's events.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="The file to write.")],
+) -> None:
+    """Write a run's results in another program's format."""
+    print(gwdask.export(run, format, out))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

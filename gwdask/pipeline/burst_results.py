@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from igwn_segments import segmentlist
 
-from gwdask.arrays import Columns
+from gwdask.arrays import Columns, plain
 from gwdask.config.section import DETECTORS
 from gwdask.pipeline.burst_background import Rated
 from gwdask.pipeline.burst_rankings import RANKINGS
 from gwdask.pipeline.burst_tiles import detector_columns
-from gwdask.pipeline.study import plain
 
 # Seconds from a known event's merger within which the centre of its burst lies.
 _KNOWN_WITHIN = 1.0

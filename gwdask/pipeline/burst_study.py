@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Booleans, Columns, Floats, concatenate_rows, select_rows
+from gwdask.arrays import Booleans, Columns, Floats, concatenate_rows, plain, select_rows
 from gwdask.files import load_table
 from gwdask.pipeline.burst_background import FOLDS, Lags, Rated, apart_from
 from gwdask.pipeline.burst_injections import Injected
@@ -18,7 +18,6 @@ from gwdask.pipeline.burst_maps import STAGE
 from gwdask.pipeline.burst_rankings import Learned, Ranking
 from gwdask.pipeline.burst_tiles import loudest_detector
 from gwdask.pipeline.stage import Stage, content_key
-from gwdask.pipeline.study import plain
 from gwdask.pipeline.tables import BURST_EFFICIENCY
 from gwdask.ranking.efficiency import NoiseCurve, at_or_above
 from gwdask.ranking.resampling import MOST_BLOCKS, block_draws, ratio, spread

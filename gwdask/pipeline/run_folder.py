@@ -51,6 +51,15 @@ class Run:
 
         return pandas.read_parquet(self._result("candidates.parquet"))
 
+    @property
+    def injections(self) -> pandas.DataFrame:
+        """A row for each injection and search."""
+        import pandas
+
+        if not (path := self._result("injections.parquet")).exists():
+            raise InputError(f"The run in {self.folder} has no injections.")
+        return pandas.read_parquet(path)
+
     def _result(self, name: str) -> Path:
         # The summary is written last.
         if not (_holds_run(self.folder) and (self.folder / "summary.json").exists()):

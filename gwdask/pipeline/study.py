@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
+from gwdask.arrays import Columns, Floats, concatenate_rows, plain, select_rows
 from gwdask.ranking.detections import Trial
 from gwdask.ranking.resampling import ratio, spread
 
@@ -61,8 +61,3 @@ def choose_examples(triggers: Columns) -> dict[str, dict[str, Any]]:
         kind: {name: triggers[name][order[-1]].item() for name in shown}
         for kind, order in rows.items()
     }
-
-
-def plain(value: float) -> float | None:
-    """As JSON holds it."""
-    return None if np.isnan(value) else float(value)

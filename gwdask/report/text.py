@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gwdask.arrays import plain
 from gwdask.significance.slides import YEAR
 
 _MOST_PRINTED = 10
@@ -127,6 +128,22 @@ def describe_boosting(summary: Mapping[str, Any]) -> list[str]:
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in table]
+
+
+def describe_comparison(rows: Sequence[Mapping[str, Any]]) -> str:
+    """What `gwdask.compare` gives, as a table of plain text."""
+    table = [("Set", "Search", "False alarms", "Found", "Ratio", "Volume (Mpc³)", "Ratio")]
+    for row in rows:
+        found, volume = (
+            gain_text({"gain": plain(row[f"{n}_ratio"]), "gain_error": plain(row[f"{n}_error"])})
+            for n in ("found", "volume")
+        )
+        table.append((
+            row["set"], row["search"], _far_text(row["far"], False),
+            f"{row['found_first']:,.0f} : {row['found_second']:,.0f}", found,
+            f"{row['volume_first']:.3g} : {row['volume_second']:.3g}", volume,
+        ))  # fmt: skip
+    return "\n".join(_aligned(table))
 
 
 def describe_results(candidates: Mapping[str, Any], summary: Mapping[str, Any]) -> str:

@@ -85,7 +85,7 @@ def _add_path(inventory: Inventory, path: Path, seen: set[Path]) -> None:
     elif not _is_hdf5(path):
         raise _not_hdf5(path)
     elif not _add_hdf5(inventory, path, seen):
-        raise InputError(f"{path} is an HDF5 file, but holds no strain from GWOSC or GWpy.")
+        raise InputError(f"{path} is an HDF5 file, but holds no strain from GWOSC, GWpy or PyCBC.")
 
 
 def _add_folder(inventory: Inventory, folder: Path, seen: set[Path]) -> None:
@@ -108,7 +108,7 @@ def _add_folder(inventory: Inventory, folder: Path, seen: set[Path]) -> None:
         if _HDF5_SUFFIX.search(path.name) or (other_format and not has_twin):
             raise _not_hdf5(path)
     if not strain_names:
-        raise InputError(f"{folder} holds no HDF5 strain files from GWOSC or GWpy.")
+        raise InputError(f"{folder} holds no HDF5 strain files from GWOSC, GWpy or PyCBC.")
 
 
 def _walk(folder: Path, visited: set[Path], notices: list[str]) -> Iterator[Path]:
@@ -170,7 +170,7 @@ def _not_hdf5(path: Path) -> InputError:
         return unsupported_format(path, "a GWF frame file")
     if _TEXT_SUFFIX.search(path.name):
         return unsupported_format(path, "text")
-    return InputError(f"{path} is not an HDF5 file. Strain is read from GWOSC's and GWpy's HDF5.")
+    return InputError(f"{path} is not an HDF5 file, which is the only format of strain read.")
 
 
 def _require_one_rate(detector: str, sources: Sequence[Source]) -> None:

@@ -1,4 +1,4 @@
-"""Strain in HDF5 files, as GWOSC publishes it and as GWpy writes it."""
+"""Strain in HDF5 files, as GWOSC publishes it and as GWpy and PyCBC write it."""
 
 import math
 import re
@@ -27,6 +27,8 @@ _GWOSC_MASKS: list[tuple[int, type[IntFlag], str, str]] = [
     (QUALITY, Quality, "quality/simple/DQmask", "quality/simple/DQShortnames"),
     (INJECTIONS, Injections, "quality/injections/Injmask", "quality/injections/InjShortnames"),
 ]
+_GWPY_TIMING, _PYCBC_TIMING = ("x0", "dx"), ("start_time", "delta_t")
+_NO_STRAIN = 1e-10
 _LATEST_GPS = 2**31 - 1
 _STRAIN_CHANNEL = re.compile(r"strain|hrec|hoft|^/?[HKLV]1$", re.IGNORECASE)
 _DETECTOR_IN_CHANNEL = re.compile(r"(?:^|/)([A-Z]\d)(?=$|[:/_-])", re.IGNORECASE)
@@ -63,22 +65,19 @@ def hdf5_sources(path: Path) -> list[Hdf5Source]:
             return [_gwosc_source(path, file)]
         datasets: list[h5py.Dataset] = []
         file.visititems(lambda _, item: datasets.append(item) if _is_real_series(item) else None)
-        series = [dataset for dataset in datasets if _is_gwpy_time_series(dataset)]
-        if not series and any({"delta_t", "start_time"} <= set(one.attrs) for one in datasets):
-            raise unsupported_format(path, "in PyCBC's HDF5 layout")
+        series = [dataset for dataset in datasets if _timing(dataset)]
         # Auxiliary channels may have been saved beside the strain.
         strain = [one for one in series if any(map(_STRAIN_CHANNEL.search, _labels(one)))]
-        return [
-            _source(path, one, _gwpy_detector(path, one), one.attrs["x0"], one.attrs["dx"])
-            for one in strain or series
-        ]
+        for one in strain or series:
+            _require_unscaled(path, one)
+        return [_source(path, one, _detector(path, one), *_timing(one)) for one in strain or series]
 
 
 def unsupported_format(path: Path, what: str) -> InputError:
     """The error for a file that may well hold strain, in a format that has no reader."""
     return InputError(
         f"{path} is {what}, which gwdask cannot read yet. It reads HDF5 files from GWOSC, and "
-        "those that GWpy's TimeSeries.write makes."
+        "those that GWpy's TimeSeries.write and PyCBC's TimeSeries.save make."
     )
 
 
@@ -137,15 +136,31 @@ def _is_real_series(item: h5py.HLObject) -> bool:
     return is_series and item.dtype.name in ("float32", "float64")
 
 
-def _is_gwpy_time_series(dataset: h5py.Dataset) -> bool:
-    return {"x0", "dx"} <= set(dataset.attrs) and _text(dataset.attrs.get("xunit", "s")) == "s"
+def _timing(dataset: h5py.Dataset) -> list[Any]:
+    """The start and the step of a time series, and nothing for another dataset."""
+    given = dataset.attrs
+    for names in (_GWPY_TIMING, _PYCBC_TIMING):
+        if set(names) <= set(given) and _text(given.get("xunit", "s")) == "s":
+            return [given[name] for name in names]
+    return []
+
+
+def _require_unscaled(path: Path, dataset: h5py.Dataset) -> None:
+    middle = len(dataset) // 2
+    if _PYCBC_TIMING[1] in dataset.attrs and np.any(
+        abs(dataset[middle : middle + 64]) > _NO_STRAIN
+    ):
+        raise InputError(
+            f"{dataset.name} in {path} is far too large for strain. If PyCBC has scaled it, divide "
+            "it by pycbc.DYN_RANGE_FAC."
+        )
 
 
 def _labels(dataset: h5py.Dataset) -> list[str]:
     return [_text(dataset.attrs.get(key, "")) for key in ("channel", "name")] + [dataset.name]
 
 
-def _gwpy_detector(path: Path, dataset: h5py.Dataset) -> str:
+def _detector(path: Path, dataset: h5py.Dataset) -> str:
     matches = filter(None, map(_DETECTOR_IN_CHANNEL.search, _labels(dataset)))
     return next((match[1].upper() for match in matches), None) or _named_in(path)
 
