@@ -26,7 +26,7 @@ SETTINGS = {
     "background.years": 0.2,
     "conditioning.sample_rate": 1024,
     "simulation": {"noise": "realistic", "sample_rate": 1024},
-    "injections": [{"name": "bbh", "count": 700, "min_total_mass": 30}],
+    "injections": [{"name": "bbh", "count": 600, "min_total_mass": 30}],
     "burst.ranking": "learned",
 }
 # Free to learn single events.
@@ -58,11 +58,14 @@ def ranked(client, folder: Path, seed: int, seconds: int, variant: str) -> gwdas
     lessons, more = VARIANTS[variant]
     discard(folder / "burst" / "training")
     settings = {"simulation.seed": seed, "simulation.duration": seconds} | more
-    with patch("gwdask.pipeline.burst_boosting.Lessons", lessons):
+    with (
+        patch("gwdask.pipeline.burst_boosting.Lessons", lessons),
+        patch("gwdask.pipeline.run.write_report"),
+    ):
         return gwdask.run(SETTINGS, out=folder, settings=settings, client=client)
 
 
-def main(runs: int = 20, seconds: int = 20_000) -> None:
+def main(runs: int = 20, seconds: int = 15_000) -> None:
     counts = {name: np.zeros(len(RATES), int) for name in VARIANTS}
     gains, years = {name: [] for name in VARIANTS}, 0.0
     with local_client() as client:

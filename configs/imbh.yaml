@@ -1,9 +1,9 @@
 # Intermediate-mass black holes: total masses from 80 to 1,600 solar masses, with aligned spins.
 searches: [inspiral, burst]
 
-# The burst search's ranking learns from imbh, and is tested on them all.
+# The burst search's ranking learns from bbh and imbh, and is tested on them all.
 injections:
-  - {name: bbh, searches: burst, trains_burst: false}
+  - {name: bbh, searches: burst}
   - {name: imbh, searches: burst}
   - {name: eccentric, searches: burst, optional: true}
   - {name: precessing, searches: burst}

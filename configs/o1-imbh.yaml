@@ -1,6 +1,5 @@
 # `o1-bbh`, in the configuration for intermediate-mass black holes.
 preset: o1-bbh
-injections.0.trains_burst: false
 injections.1.trains_burst: true
 burst:
   configuration: imbh

@@ -1,6 +1,5 @@
 # `o2-bbh`, in the configuration for intermediate-mass black holes.
 preset: o2-bbh
-injections.0.trains_burst: false
 injections.1.trains_burst: true
 burst:
   configuration: imbh

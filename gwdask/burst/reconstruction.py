@@ -18,7 +18,7 @@ from gwdask.burst.stretch import (
     sensitivities,
 )
 from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, passes_subnetwork
-from gwdask.burst.superclusters import gather_clusters, group_clusters
+from gwdask.burst.superclusters import gather_clusters, group_clusters, order_saturated
 from gwdask.compiled import kernel
 
 
@@ -70,6 +70,7 @@ def reconstruct_windows(
         )
         thresholds = network.thresholds[present - 2]
         clusters = gather_clusters(stretch.excess, basis, thresholds, present, window)
+        order_saturated(stretch.basebands, basis, clusters, lag)
         for pixels in group_clusters(basis, clusters):
             events.extend(reconstruct(stretch, network, pixels, lag, present))
     return events

@@ -38,6 +38,7 @@ STATISTICS = {
     "line_width": ("Hz", "The spread in frequency of that energy (Lveto[1])"),
 }
 """Each one's unit and meaning, with Coherent WaveBurst's names for it."""
+_LOUDEST_ENERGY = 40.0**2
 _OF_SHAPE = (
     "time", "duration", "bandwidth", "line_share", "line_width", "frequency", "outer_energy",
     "quality", "chirp_mass", "chirp_ellipticity", "chirp_energy_share",
@@ -48,6 +49,20 @@ def eta0(coherent_energy: Floats, chisq: Floats) -> Floats:
     """Equation 1 of Mishra et al. (2021)."""
     penalty: Floats = 1 + chisq * (np.maximum(chisq, 1) - 1)
     return np.sqrt(coherent_energy / penalty)
+
+
+def as_if_quieter(events: Columns) -> Columns:
+    """The events, with the `eta0` and `chisq` that a very loud one would have at an SNR of 40.
+
+    The fit leaves a fixed share of a signal, so χ² grows with its energy until `eta0` falls again.
+    """
+    share = np.minimum(_LOUDEST_ENERGY / events["coherent_energy"], 1)
+    chisq = np.minimum(events["chisq"], 1 + (events["chisq"] - 1) * share)
+    quieter = np.maximum(events["eta0"], eta0(events["coherent_energy"] * share, chisq))
+    return events | {
+        "eta0": np.where(share < 1, quieter, events["eta0"]),
+        "chisq": np.where(share < 1, chisq, events["chisq"]),
+    }
 
 
 def describe(basis: Basis, events: Sequence[Reconstruction], detectors: int) -> Columns:

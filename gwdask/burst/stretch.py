@@ -62,6 +62,17 @@ def delayed_amplitudes(stretch: Stretch, basis: Basis, pixels: Integers, lag: in
 
 
 @leaf
+def pixel_energy(basebands: Complexes, basis: Basis, pixels: Integers, row: int, lag: int) -> float:
+    """Of both quadratures in all detectors, with no delay."""
+    energy = 0.0
+    for detector in range(len(basebands)):
+        place = _place(basebands, basis, pixels, row, detector * lag)
+        value = basebands[detector, pixels[row, 0], place]
+        energy += value.real**2 + value.imag**2
+    return energy
+
+
+@leaf
 def _fill_amplitudes(
     basebands: Complexes, basis: Basis, pixels: Integers, lag: int, found: Floats
 ) -> None:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gwdask.arrays import Floats, Integers
+from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import PAD, Basis
 from gwdask.burst.pixels import root_of, select_clusters
+from gwdask.burst.stretch import pixel_energy
 from gwdask.compiled import ZERO, kernel, leaf
 
 MOST_PIXELS = 300
@@ -13,8 +14,9 @@ _PIXEL_GAP = 6
 _SECONDS_GAP, _HERTZ_GAP = 0.2, 128
 # Seconds. A level is searched so much further than is needed, which often saves a second search.
 _SPARE = 1 / 16
-# Four detectors' bytes, squared.
-_ENERGY_BITS = 18
+# A map's highest byte, squared.
+_SATURATED = 255**2
+_ENERGY_BITS = 24
 _NEVER = 1 << 60
 
 
@@ -77,6 +79,15 @@ def _stacked(tables: list[Integers]) -> Integers:
         for value in table.ravel():
             stacked[count], count = value, count + 1
     return stacked.reshape(-1, 5)
+
+
+@leaf
+def order_saturated(basebands: Complexes, basis: Basis, pixels: Integers, lag: int) -> None:
+    """Among rows of `gather_clusters` that a map cannot tell apart, go by the strain itself."""
+    for row in range(len(pixels) * (len(pixels) > MOST_PIXELS)):
+        if pixels[row, 3] >= _SATURATED:
+            energy = _SATURATED + pixel_energy(basebands, basis, pixels, row, lag)
+            pixels[row, 3] = int(min(energy, (1 << _ENERGY_BITS) - 1))
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, select_rows
-from gwdask.burst.statistics import STATISTICS
+from gwdask.burst.statistics import STATISTICS, as_if_quieter
 from gwdask.burst.vetoes import Cut, tune_cuts
 from gwdask.files import load_table, save_table
 from gwdask.pipeline.burst_background import FOLDS, apart_from
@@ -130,7 +130,7 @@ class Lessons:
         """Of the events that lie a guard away from `fold` in every detector."""
         from pandas.util import hash_array
 
-        times = detector_columns(events, "gps")
+        events, times = as_if_quieter(events), detector_columns(events, "gps")
         clear = FOLDS.by_time(np.nan_to_num(times), 0, fold)[0] | np.isnan(times)
         usable = clear.all(axis=0) & (events["eta0"] > LEAST_ETA0)
         events = self.surroundings.of(select_rows(events, usable))

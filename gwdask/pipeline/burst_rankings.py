@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from gwdask.arrays import Columns, Floats, select_rows
+from gwdask.burst.statistics import as_if_quieter
 from gwdask.burst.vetoes import Cut, passing, veto_ranks
 from gwdask.pipeline.burst_surroundings import Surroundings
 from gwdask.ranking.boosting import FEATURES, Boosted, load_boosting, reduced_snr
@@ -55,7 +56,7 @@ class Learned:
 
     def __call__(self, events: Columns) -> Floats:
         """The rank of each event."""
-        return reduced_snr(events, self.margins(events), self.penalise_blips)
+        return reduced_snr(as_if_quieter(events), self.margins(events), self.penalise_blips)
 
     def margins(self, events: Columns) -> Floats:
         """See `Boosted.margins`."""
@@ -68,7 +69,7 @@ class Learned:
     def _apply(
         self, method: Callable[[Boosted, Columns], Floats], events: Columns, shape: tuple[int, ...]
     ) -> Floats:
-        folds, events = _folds(self.path, self.key), self.surroundings.of(events)
+        folds, events = _folds(self.path, self.key), self.surroundings.of(as_if_quieter(events))
         features = {name: events[name] for name in FEATURES}
         total = np.zeros((len(events["gps"]), *shape))
         for fold, trees in enumerate(folds):

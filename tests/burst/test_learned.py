@@ -7,14 +7,16 @@ import pandas as pd
 import pytest
 
 import gwdask
+from gwdask.burst.statistics import as_if_quieter
 from gwdask.errors import InputError
 from gwdask.pipeline.burst_background import FOLDS
 from gwdask.pipeline.burst_lessons import Lessons
-from gwdask.ranking.boosting import FEATURES, load_boosting
+from gwdask.ranking.boosting import load_boosting
 from gwdask.report.text import describe_results
 
 T = 1_240_000_000
 MERGER = {"mass1": 38.8, "mass2": 33.4, "ra": 2.0, "dec": 0.6, "inclination": 0.4}
+FAR_BEYOND = {"min_total_mass": 40, "min_distance": 1, "trains_burst": False}
 SETTINGS = {
     "searches": "burst",
     "conditioning.sample_rate": 1024,
@@ -27,6 +29,7 @@ SETTINGS = {
     "injections": [
         {"name": "bbh", "count": 700, "min_total_mass": 40, "typical_snr": 13},
         {"name": "precessing", "count": 60, "min_total_mass": 40},
+        {"name": "loud", "like": "bbh", "count": 30, "typical_snr": 700} | FAR_BEYOND,
     ],
     "burst": {
         "ranking": "learned",
@@ -53,11 +56,20 @@ def test_signals_come_first_even_far_beyond_the_training(run):
     assert table(run, "candidates.parquet").far_learned.tolist() == run.candidates.far.tolist()
 
 
+def test_signals_that_fill_the_maps_and_ruin_chisq_rank_above_all_background(run):
+    loud = run.injections.query("set == 'loud' and optimal_snr > 300")
+    events = table(run, "injections.parquet").set_index("injection_gps").loc[loud.gps]
+    assert len(loud) > 15
+    assert events.chisq.median() > 5
+    assert events.norm.min() > 4
+    assert loud.far_is_limit.mean() > 0.85
+
+
 def test_an_event_is_scored_by_the_trees_of_its_fold(run):
     folds = load_boosting(run.folder / "burst" / "boosting.npz").folds
     for name in ("candidates.parquet", "injections.parquet"):
         events = table(run, name)
-        columns = {feature: events[feature].to_numpy() for feature in FEATURES}
+        columns = as_if_quieter({name: events[name].to_numpy() for name in events})
         fold = FOLDS.by_time(events.gps.to_numpy(), 0, 1)[1].astype(int)
         margins = np.choose(fold, [own.margins(columns) for own in folds])
         assert events.probability.to_numpy() == pytest.approx(1 / (1 + np.exp(-margins)), abs=0.02)
