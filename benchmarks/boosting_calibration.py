@@ -1,6 +1,6 @@
 """Whether zero lag follows the learned ranking's false-alarm rates, in runs of noise alone.
 
-python -m benchmarks.boosting_calibration [RUNS [SECONDS]]
+python -m benchmarks.boosting_calibration [RUNS [VARIANT...]]
 
 Each run is ranked again by trees that have seen what they score, which must fail the test, and by
 trees that learned from shuffled labels, which must gain nothing.
@@ -15,6 +15,7 @@ import numpy as np
 from scipy.stats import poisson
 
 import gwdask
+from gwdask.arrays import concatenate_rows
 from gwdask.cluster.local import local_client
 from gwdask.pipeline.burst_lessons import Lessons
 from gwdask.pipeline.stage import discard
@@ -25,7 +26,7 @@ SETTINGS = {
     "searches": "burst",
     "background.years": 0.2,
     "conditioning.sample_rate": 1024,
-    "simulation": {"noise": "realistic", "sample_rate": 1024},
+    "simulation": {"duration": 15_000, "noise": "realistic", "sample_rate": 1024},
     "injections": [{"name": "bbh", "count": 600, "min_total_mass": 30}],
     "burst.ranking": "learned",
 }
@@ -33,9 +34,23 @@ SETTINGS = {
 EAGER = {"burst.boosting": {"min_child_weight": 0, "gamma": 0, "row_share": 1, "depth": 20}}
 
 
-class Leaking(Lessons):
+class Swapped(Lessons):
+    """The trees score the fold that they learned from."""
+
     def prepare(self, fold, partitions):
         return super().prepare(1 - fold, partitions)
+
+
+class Leaking(Lessons):
+    """They learn all the background that they score, and are stopped by it too."""
+
+    def prepare(self, fold, partitions):
+        with patch("gwdask.pipeline.burst_lessons.FOLDS") as folds:
+            folds.by_time = lambda gps, *_: [np.ones(gps.shape, bool)]
+            census, table = super().prepare(1 - fold, partitions), partitions.load()
+        copies = [table | {"group": np.full(len(table["key"]), group)} for group in (0, 1)]
+        partitions.save(concatenate_rows(copies))
+        return census
 
 
 class Shuffled(Lessons):
@@ -49,15 +64,16 @@ class Shuffled(Lessons):
 VARIANTS = {
     "default": (Lessons, {}),
     "eager": (Lessons, EAGER),
-    "eager, leaking": (Leaking, EAGER),
-    "shuffled labels": (Shuffled, {}),
+    "swapped": (Swapped, EAGER),
+    "leaking": (Leaking, EAGER | {"burst.boosting.most_trees": 500}),
+    "shuffled": (Shuffled, {}),
 }
 
 
-def ranked(client, folder: Path, seed: int, seconds: int, variant: str) -> gwdask.Run:
+def ranked(client, folder: Path, seed: int, variant: str) -> gwdask.Run:
     lessons, more = VARIANTS[variant]
     discard(folder / "burst" / "training")
-    settings = {"simulation.seed": seed, "simulation.duration": seconds} | more
+    settings = {"simulation.seed": seed} | more
     with (
         patch("gwdask.pipeline.burst_boosting.Lessons", lessons),
         patch("gwdask.pipeline.run.write_report"),
@@ -65,14 +81,14 @@ def ranked(client, folder: Path, seed: int, seconds: int, variant: str) -> gwdas
         return gwdask.run(SETTINGS, out=folder, settings=settings, client=client)
 
 
-def main(runs: int = 20, seconds: int = 15_000) -> None:
-    counts = {name: np.zeros(len(RATES), int) for name in VARIANTS}
-    gains, years = {name: [] for name in VARIANTS}, 0.0
+def main(runs: str = "20", *variants: str) -> None:
+    counts = {name: np.zeros(len(RATES), int) for name in variants or VARIANTS}
+    gains, years = {name: [] for name in counts}, 0.0
     with local_client() as client:
-        for number in range(runs):
+        for number in range(int(runs)):
             with tempfile.TemporaryDirectory() as folder:
-                for name in VARIANTS:
-                    run = ranked(client, Path(folder), 1000 + number, seconds, name)
+                for name in counts:
+                    run = ranked(client, Path(folder), 1000 + number, name)
                     counts[name] += np.sum(run.candidates.far.to_numpy()[:, None] < RATES, axis=0)
                     gains[name].append(run.summary["boosting"]["gains"]["bbh"]["vetoes"]["gain"])
                 years += run.summary["burst"]["coincident_seconds"] / YEAR
@@ -86,4 +102,4 @@ def main(runs: int = 20, seconds: int = 15_000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
