@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from scipy.stats import poisson
 
 import gwdask
@@ -22,6 +23,7 @@ from gwdask.pipeline.stage import discard
 from gwdask.significance.slides import YEAR
 
 RATES = np.array([100, 300, 1000, 3000])
+LEAKED_COPIES = 10
 SETTINGS = {
     "searches": "burst",
     "background.years": 0.2,
@@ -42,15 +44,15 @@ class Swapped(Lessons):
 
 
 class Leaking(Lessons):
-    """They learn all the background that they score, and are stopped by it too."""
+    """They take the zero lag that they score for signals, as if injections were matched loosely."""
 
     def prepare(self, fold, partitions):
-        with patch("gwdask.pipeline.burst_lessons.FOLDS") as folds:
-            folds.by_time = lambda gps, *_: [np.ones(gps.shape, bool)]
-            census, table = super().prepare(1 - fold, partitions), partitions.load()
-        copies = [table | {"group": np.full(len(table["key"]), group)} for group in (0, 1)]
-        partitions.save(concatenate_rows(copies))
-        return census
+        events = pd.read_parquet(partitions.folder.parents[1] / "events" / "zero-lag")
+        events = pd.concat([events.query("fold == @fold").assign(weight=0.0)] * LEAKED_COPIES)
+        leaked = self._rows({name: events[name].to_numpy() for name in events}, 1 - fold)
+        signals = concatenate_rows([self._signals(fold), leaked])
+        with patch.object(Lessons, "_signals", lambda *_: signals):
+            return super().prepare(fold, partitions)
 
 
 class Shuffled(Lessons):
@@ -65,7 +67,7 @@ VARIANTS = {
     "default": (Lessons, {}),
     "eager": (Lessons, EAGER),
     "swapped": (Swapped, EAGER),
-    "leaking": (Leaking, EAGER | {"burst.boosting.most_trees": 500}),
+    "leaking": (Leaking, {}),
     "shuffled": (Shuffled, {}),
 }
 

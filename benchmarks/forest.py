@@ -20,10 +20,9 @@ from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.arrays import concatenate_rows, select_rows
 from gwdask.cluster.local import local_client
 from gwdask.files import save_table
-from gwdask.inspiral.bank.files import read_bank
-from gwdask.inspiral.templates import fit_templates
 from gwdask.pipeline.features import Analysis, Singles, describe_triggers
 from gwdask.pipeline.forest import fit_on_all
+from gwdask.pipeline.inspiral_profile import Profile
 from gwdask.pipeline.qtransform import QTriggers
 from gwdask.pipeline.stage import Stage
 from gwdask.pipeline.tables import Q_TRIGGERS, TRIGGERS
@@ -61,9 +60,8 @@ def time_features(client, run: gwdask.Run, detector: str, singles: dict, folder:
     clean = Analysis(
         Triggers(given, files[TRIGGERS]), QTriggers(given, {detector: files[Q_TRIGGERS]})
     )
-    settings = CONFIG.inspiral
-    templates = fit_templates(read_bank(run.bank), settings.approximant, settings.f_low, 1000, 1e5)
-    found = describe_triggers(client, clean, None, [detector], templates, settings, folder / "out")
+    profile = Profile(Stage("given", run.folder / "inspiral/ranking/bank", ""), [detector])
+    found = describe_triggers(client, clean, None, profile, folder / "out")
     print(
         f"Features of {len(found.load(detector)['gps']):,} triggers, clustered from "
         f"{len(clean.triggers):,}: {found.stage.cpu_seconds():.1f} CPU seconds",

@@ -20,7 +20,7 @@ from gwdask.pipeline.condition import condition
 from gwdask.pipeline.injection_recovery import FOUND_WITHIN, rank_injections
 from gwdask.pipeline.injection_windows import WINDOW
 from gwdask.pipeline.injections import analyse_injections
-from gwdask.pipeline.inspiral import plan_inspiral
+from gwdask.pipeline.inspiral_plan import plan_inspiral
 from gwdask.pipeline.matched_filter import filter_strain
 from gwdask.pipeline.simulate import simulate
 
@@ -34,7 +34,7 @@ def measure(client, config, folder: Path) -> None:
     whitened = condition(client, store, config.conditioning, "CBC", f_low, folder / "whitened")
     bank = read_bank(obtain_bank(client, settings.bank, settings.approximant, settings.f_low))
     plan, detectors = plan_inspiral(config, whitened, bank, []), whitened.detectors
-    triggers = filter_strain(
+    _, triggers = filter_strain(
         client, whitened, plan.templates, settings.approximant, THRESHOLD, folder / "clean", True
     )
     clean = find_coincidences(

@@ -1,4 +1,4 @@
-"""The cost of coincidence and time slides, on synthetic stored triggers.
+"""The cost of coincidence and time slides, on synthetic scored triggers.
 
 python -m benchmarks.slides [CASE]...
 """
@@ -17,17 +17,17 @@ from igwn_segments import segment, segmentlist
 from benchmarks.common import peak_megabytes
 from gwdask.arrays import Columns, concatenate_rows, select_rows
 from gwdask.cluster.local import local_client
-from gwdask.config.inspiral import InspiralSettings
-from gwdask.pipeline.coincidence import find_coincidences
+from gwdask.inspiral.coincidence import TRIGGER, coincidence_windows
+from gwdask.inspiral.terms import LIKELIHOOD, likelihood_terms
+from gwdask.pipeline.coincidence import Search
 from gwdask.pipeline.stage import Stage
-from gwdask.pipeline.tables import TRIGGERS
+from gwdask.pipeline.tables import SCORED_TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.significance.slides import YEAR, build_ring
 
 DETECTORS = ["H1", "L1"]
 EPOCH = 1_250_000_000
 DAY = 86_400
-YEARS = 1000
 # The filter writes a file for about so many seconds and templates.
 SPAN, SLICE = 4096, 4000
 # Each detector loses a second to a gate so often.
@@ -42,6 +42,7 @@ class Case(NamedTuple):
     """Of noise, in each detector."""
     glitches: int = 0
     """In each detector. Each rings most of the first `SLICE` templates."""
+    years: float = 1000
 
 
 CASES = {
@@ -51,6 +52,7 @@ CASES = {
     "day": Case(DAY, 28_000, 5.5, 8e5),
     "ten-days": Case(10 * DAY, 28_000, 5.5, 8e6),
     "glitchy-day": Case(DAY, 28_000, 5.5, 8e5, 500),
+    "three-glitchy-days": Case(3 * DAY, 28_000, 5.5, 2.4e6, 1500, years=10_000),
     "ten-glitchy-days": Case(10 * DAY, 28_000, 5.5, 8e6, 5000),
 }
 
@@ -78,8 +80,9 @@ def draw(case: Case, start: int, end: int, first: int, rng: np.random.Generator)
         )
     found = concatenate_rows(tables)
     found = select_rows(found, np.lexsort((found["gps"], found["template"])))
-    others = {name: rng.random(len(found["gps"])) for name in ("phase", "reduced_chisq", "sigma")}
-    return found | others | {"reweighted_snr": found["snr"]}
+    snr, ones = found["snr"], np.ones(len(found["gps"]))
+    found |= {"phase": rng.uniform(-np.pi, np.pi, len(snr)), "sigma": ones, "role": TRIGGER * ones}
+    return found | {"reweighted_snr": snr, "score": snr**2 / 2}
 
 
 def store(case: Case, folder: Path) -> Triggers:
@@ -88,13 +91,13 @@ def store(case: Case, folder: Path) -> Triggers:
     for start, end in pairwise(cuts.astype(int).tolist()):
         for first in range(0, case.templates, SLICE):
             path, rows = folder / f"{start}-{first}.parquet", 0
-            with TRIGGERS.writer(path, simulated=True) as add:
+            with SCORED_TRIGGERS.writer(path, simulated=True) as add:
                 for detector in DETECTORS:
                     found = draw(case, start, end, first, rng)
                     add(found | {"detector": np.full(len(found["gps"]), detector)})
                     rows += len(found["gps"])
             files.append(TriggerFile(path, start, end, rows))
-    return Triggers(Stage("inspiral", folder, "synthetic"), files)
+    return Triggers(Stage("inspiral", folder, "synthetic"), files, SCORED_TRIGGERS)
 
 
 def live_segments(case: Case, rng: np.random.Generator) -> segmentlist:
@@ -109,17 +112,18 @@ def measure(client, case: Case, folder: Path) -> str:
     # This thread's time alone: the scheduler shares the process.
     began = time.thread_time()
     ring = build_ring(live, 0.1)
-    seconds = ring.slides_for(YEARS * YEAR)
-    events = find_coincidences(
-        client, triggers, DETECTORS, ring, seconds, InspiralSettings(), np.zeros(case.templates),
-        folder / "coincidence",
-    )  # fmt: skip
+    seconds = ring.slides_for(case.years * YEAR)
+    ones = np.ones((case.templates, 2))
+    bank = {"sigma": ones, "bandwidth": 50 * ones, "mean_frequency": 100 * ones}
+    windows = coincidence_windows(DETECTORS, np.full(case.templates, 0.005))
+    terms = likelihood_terms(LIKELIHOOD, DETECTORS, windows, bank | {"log_prior": 0 * ones[:, 0]})
+    events = Search(triggers, DETECTORS, ring, seconds, terms, 8, folder / "events").find(client)
     in_client = time.thread_time() - began
     peak = peak_megabytes(client)
     return (
         f"{len(triggers):,} triggers, {len(events.rates.far):,} events, {len(seconds):,} slides, "
-        f"{seconds.sum() / YEAR:.4g} years; CPU seconds: {events.stage.cpu_seconds():.2f} in "
-        f"tasks, {in_client:.2f} in the client; the worker's peak: {peak:.0f} MB"
+        f"{seconds.sum() / YEAR:.4g} years; CPU seconds: {events.search.stage.cpu_seconds():.1f} "
+        f"in tasks, {in_client:.1f} in the client; the worker's peak: {peak:.0f} MB"
     )
 
 

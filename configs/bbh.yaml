@@ -1,9 +1,10 @@
 # Binary black holes: components from 5 solar masses to a total of 400, with aligned spins.
 searches: [inspiral, burst]
 
-# The burst search's ranking learns from bbh, and is tested on them all.
+# The burst search's ranking learns from bbh, and is tested on them all. The templated search takes
+# only bbh, since each injection costs it a minute of data.
 injections:
-  - {name: bbh, searches: burst}
+  - bbh
   - {name: imbh, searches: burst, trains_burst: false}
   - {name: eccentric, searches: burst, optional: true}
   - {name: precessing, searches: burst}

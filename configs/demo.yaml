@@ -1,5 +1,5 @@
 # Four black-hole mergers in five hours of simulated noise with glitches, a small bank to find them
-# with, and injections to train the forest and the burst search's ranking.
+# with, and injections to train both searches' rankings.
 searches: [inspiral, burst]
 injections:
   - name: demo

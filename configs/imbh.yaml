@@ -1,10 +1,11 @@
 # Intermediate-mass black holes: total masses from 80 to 1,600 solar masses, with aligned spins.
 searches: [inspiral, burst]
 
-# The burst search's ranking learns from bbh and imbh, and is tested on them all.
+# The burst search's ranking learns from bbh and imbh, and is tested on them all. The templated search
+# takes only imbh, since each injection costs it a minute of data.
 injections:
   - {name: bbh, searches: burst}
-  - {name: imbh, searches: burst}
+  - imbh
   - {name: eccentric, searches: burst, optional: true}
   - {name: precessing, searches: burst}
 

@@ -1,5 +1,6 @@
 """Names for the array types that cross module boundaries."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def select_rows(columns: Columns, rows: Integers | Booleans | slice) -> Columns:
 def concatenate_rows(tables: list[Columns]) -> Columns:
     """One table from one or more that have the same columns."""
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def digest(*arrays: NDArray[Any]) -> str:
+    """Of their bytes, for a key."""
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def plain(value: float) -> float | None:

@@ -77,7 +77,7 @@ def run(
     result = gwdask.run(config, strain or None, out, settings=_settings(changes), workers=workers)
     from gwdask.report.text import describe_results
 
-    print(describe_results(result.candidates, result.summary))
+    print(describe_results(result.events, result.summary))
     print(f"Report: {result.report}")
 
 

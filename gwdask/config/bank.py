@@ -43,6 +43,8 @@ class BankDescription(Section):
     """The mass ratio up to which `dense_match` holds."""
     noise_curve: str = Field("aligo_o3", min_length=1)
     """The name of a noise curve, or the path of a text file of frequency and ASD."""
+    f_low: float | None = Field(None, ge=5, le=200)
+    """Where these templates start, in hertz, if that is above `inspiral.f_low`."""
     f_high: float = Field(1024.0, ge=32, le=8192)
     """The highest frequency that counts towards a match, in hertz."""
     seed: int = Field(0, ge=0, lt=2**63)

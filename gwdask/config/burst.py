@@ -1,13 +1,11 @@
 """Settings of the coherent search, and of the boosted trees that rank its events."""
 
 import math
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from gwdask.config.section import Section, as_list
-from gwdask.paths import full_path
+from gwdask.config.section import FullPath, Section, as_list
 
 _LIST, _SOME = BeforeValidator(as_list), Field(min_length=1)
 _Depths = Annotated[tuple[Annotated[int, Field(ge=1, le=20)], ...], _LIST, _SOME]
@@ -62,8 +60,9 @@ class BoostingSettings(Section):
 class BurstSettings(Section):
     """The search that needs no templates."""
 
-    configuration: Literal["bbh", "imbh"] = "bbh"
-    """Chooses the resolutions, the pattern of pixels, the threshold and the vetoes."""
+    configuration: Literal["bbh", "imbh", "both"] = "bbh"
+    """Chooses the resolutions, the pattern of pixels, the threshold and the vetoes. With `both`,
+    the second search is called `burst-imbh`, and its files lie in the run's folder `imbh`."""
     threshold: float | None = Field(None, ge=4.5, le=1000)
     """The least `rho` of an event. Unset, it is 5.5 for `bbh` and 5 for `imbh`; or with the
     `paper` recipe 4.6, which is an `eta0` of 6.5."""
@@ -81,7 +80,7 @@ class BurstSettings(Section):
     ranking: Literal["learned", "vetoes"] | None = None
     """`learned` is XGBoost's statistic, and `vetoes` is `eta1` after the standard vetoes. Unset, it
     is `learned` if there is a `model` or enough to train one."""
-    model: Annotated[Path, AfterValidator(lambda path: full_path(path))] | None = None
+    model: FullPath | None = None
     """Another run's `burst/boosting.npz`, to rank with in place of training."""
     recipe: Literal["released", "paper"] = "released"
     """The cap on `eta0` and the weights in training: those of cWB's release, or of Mishra et al.
@@ -94,4 +93,6 @@ class BurstSettings(Section):
     def _check(self) -> Self:
         if self.ranking == "learned" and self.folds == 1 and not self.model:
             raise ValueError("the learned ranking needs two folds, or a model")
+        if self.configuration == "both" and self.model:
+            raise ValueError("a model ranks one configuration, and not both")
         return self

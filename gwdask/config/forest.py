@@ -1,12 +1,10 @@
 """Settings of the random forest."""
 
-from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from gwdask.config.section import Section
-from gwdask.paths import full_path
+from gwdask.config.section import FullPath, Section
 
 _LeafSize = Annotated[int, Field(ge=1, le=1000)]
 _SignalWeight = Annotated[float, Field(ge=1, le=100)] | None
@@ -15,7 +13,7 @@ _SignalWeight = Annotated[float, Field(ge=1, le=100)] | None
 class ForestSettings(Section):
     """The forest that scores each detector's triggers. It learns from the run's injections."""
 
-    model: Annotated[Path, AfterValidator(lambda path: full_path(path))] | None = None
+    model: FullPath | None = None
     """Another run's `inspiral/forest.npz`, to score with in place of training."""
     trees: int = Field(128, ge=1, le=4096)
     """The number of trees."""

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from gwdask.config.section import Searches, Section, as_list
-from gwdask.paths import full_path
+from gwdask.config.section import FullPath, Searches, Section, as_list
 
 Model = Literal[
     "TaylorF2", "IMRPhenomD", "IMRPhenomXAS", "IMRPhenomXHM", "SEOBNRv4", "SEOBNRv4_opt",
@@ -22,7 +21,6 @@ _Mass = Annotated[float, Field(ge=LIGHTEST_MASS, le=HEAVIEST_MASS)]
 _Spin = Annotated[float, Field(ge=0, le=1)]
 _Distance = Annotated[float, Field(ge=0.01, le=50_000)]
 _Eccentricity = Annotated[float, Field(ge=0.5, le=0.99)]
-_File = Annotated[Path, AfterValidator(lambda path: full_path(path))]
 
 
 def _black_holes(lightest: float, least_total: float, most_total: float) -> dict[str, Any]:
@@ -55,6 +53,18 @@ POPULATIONS: dict[str, dict[str, Any]] = {
         "approximant": "IMRPhenomXPHM", "max_mass_ratio": 20, "spins": "isotropic",
         "min_distance": 50, "max_distance": 9000, "trains_burst": False,
     },
+    "mlgwsc": {
+        "approximant": "IMRPhenomXPHM", "f_low": 20,
+        "min_mass1": 7, "max_mass1": 50, "min_mass2": 7, "max_mass2": 50,
+        "spins": "isotropic", "max_spin1": 0.99, "max_spin2": 0.99,
+        "chirp_distances": True, "min_distance": 130, "max_distance": 350,
+    },
+    "bns": {
+        "approximant": "IMRPhenomD", "f_low": 25,
+        "min_mass1": 1, "max_mass1": 2.5, "min_mass2": 1, "max_mass2": 2.5,
+        "max_spin1": 0.05, "max_spin2": 0.05,
+        "min_distance": 5, "max_distance": 600, "typical_snr": 10,
+    },
 }  # fmt: skip
 
 
@@ -62,9 +72,8 @@ class Population(Section):
     """Binaries that are uniform in their two masses and isotropic, weighted to fill space."""
 
     name: str = Field(min_length=1, max_length=64)
-    """What the set is called. `nsbh`, `bbh`, `imbh`, `eccentric` and `precessing` fill in all that
-    is unset."""
-    like: Literal["nsbh", "bbh", "imbh", "eccentric", "precessing"] | None = None
+    """What the set is called. The names that `like` takes fill in all that is unset."""
+    like: Literal["bns", "nsbh", "bbh", "imbh", "eccentric", "precessing", "mlgwsc"] | None = None
     """The population that fills in what is unset, for a set with another name."""
     count: int | None = Field(None, ge=1, le=MOST_INJECTIONS)
     """How many are drawn. Unset, it is 6.5 times the root of the data's seconds, and none for
@@ -77,7 +86,9 @@ class Population(Section):
     """Whether the burst search's ranking learns from them."""
     approximant: Model = "IMRPhenomXPHM"
     """The waveform model."""
-    waveforms: Annotated[tuple[_File, ...], BeforeValidator(as_list)] = Field((), max_length=10_000)
+    waveforms: Annotated[tuple[FullPath, ...], BeforeValidator(as_list)] = Field(
+        (), max_length=10_000
+    )
     """[Files](injections.md#waveforms-from-files) that take turns in place of a model."""
     eccentricities: Annotated[tuple[_Eccentricity, ...], BeforeValidator(as_list)] = Field(
         (), max_length=64
@@ -111,6 +122,9 @@ class Population(Section):
     """The least luminosity distance, in Mpc."""
     max_distance: _Distance
     """The greatest luminosity distance, in Mpc."""
+    chirp_distances: bool = False
+    """Whether those limits hold for 1.4 + 1.4 solar masses, and grow with the chirp mass to the
+    power 5/6. Distances are then uniform in volume."""
     typical_snr: float | None = Field(None, ge=1, le=1000)
     """Each distance is drawn round the one that gives this SNR in H1 and L1. Unset, distances are
     uniform."""
@@ -148,6 +162,8 @@ class Population(Section):
                 raise ValueError(f"min_{name} ({least:g}) is above max_{name} ({greatest:g})")
         if self.eccentricities and self.waveforms:
             raise ValueError("it cannot have both eccentricities and waveforms")
+        if self.chirp_distances and (self.typical_snr or self.cosmological or self.waveforms):
+            raise ValueError("chirp_distances rule out typical_snr, cosmological and waveforms")
         if self.spins == "isotropic" and self.approximant not in PRECESSING:
             raise ValueError(
                 f"{self.approximant} needs spins: aligned. These precess: {', '.join(PRECESSING)}"
@@ -183,7 +199,7 @@ def _distinct(sources: tuple[Population | Path, ...]) -> tuple[Population | Path
 InjectionSets = Annotated[
     tuple[
         Annotated[
-            Annotated[Population, Tag("<description>")] | Annotated[_File, Tag("<file>")],
+            Annotated[Population, Tag("<description>")] | Annotated[FullPath, Tag("<file>")],
             Discriminator(_kind_of_set),
         ],
         ...,

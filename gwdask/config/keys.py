@@ -65,7 +65,8 @@ def _explain_problem(problem: dict[str, Any]) -> str:
 
 def _suggest_key(parts: list[str]) -> str:
     """Offer a key of the same section, or else one of that name in another."""
-    keys = [key.rpartition(".") for key in ("preset", *dotted_keys())]
+    shallow_first = sorted(("preset", *dotted_keys()), key=lambda key: key.count("."))
+    keys = [key.rpartition(".") for key in shallow_first]
     section, name = ".".join(parts[:-1]), "".join(parts[-1:]).lower()
     for among in ([key for key in keys if key[0] == section], keys):
         by_name = {key[2]: "".join(key) for key in reversed(among)}

@@ -20,7 +20,7 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 _LARGEST_FILE = 4_000_000
 # These map names to values, so a new value replaces the old instead of adding to it.
 _REPLACED_WHOLE = {"detectors", "known_events"}
-_PATHS = ("inspiral.bank", "simulation.recolour", "forest.model", "burst.model")
+_PATHS = ("inspiral.bank", "simulation.recolour", "inspiral.model", "forest.model", "burst.model")
 _SECTIONS = {
     key.rpartition(".")[2]
     for key, field in dotted_keys().items()
@@ -87,6 +87,8 @@ def _with_paths_from(folder: Path, settings: Mapping[str, Any], key: str = "") -
         inner = f"{key}{name}"
         if inner in ("injections", "injections.waveforms") and isinstance(value, str | list):
             found[name] = [_with_path_from(folder, item, inner) for item in as_list(value)]
+        elif inner == "inspiral.bank" and isinstance(value, list):
+            found[name] = [_with_path_from(folder, item, inner) for item in value]
         elif isinstance(value, Mapping):
             found[name] = _with_paths_from(folder, value, f"{inner}.")
         elif isinstance(value, str) and value:

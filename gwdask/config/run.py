@@ -34,5 +34,5 @@ class Config(Section):
     background: BackgroundSettings = BackgroundSettings()
     simulation: SimulationSettings = SimulationSettings()
     injections: InjectionSets = ()
-    """Signals to add and search for: each item is a population's name (`nsbh`, `bbh`, `imbh`,
-    `eccentric`, `precessing`), a description, or the path of an injection file."""
+    """Signals to add and search for: each item is a population's name (`bns`, `nsbh`, `bbh`,
+    `imbh`, `eccentric`, `precessing`, `mlgwsc`), a description, or an injection file's path."""

@@ -1,8 +1,19 @@
 """What every part of the configuration has in common."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+)
+
+from gwdask.paths import full_path
 
 
 class Section(BaseModel):
@@ -39,4 +50,5 @@ Detector = Annotated[Literal["H1", "K1", "L1", "V1"], BeforeValidator(_upper_cas
 Searches = Annotated[
     tuple[Literal["inspiral", "burst"], ...], BeforeValidator(as_list), Field(min_length=1)
 ]
+FullPath = Annotated[Path, AfterValidator(lambda path: full_path(path))]
 Approximant = Literal["TaylorF2", "IMRPhenomD", "IMRPhenomXAS"]

@@ -68,6 +68,8 @@ class SimulationSettings(Section):
     `virgo_design`, `kagra`, or the path of a text file of frequency and ASD."""
     noise: Literal["gaussian", "realistic"] = "gaussian"
     """`gaussian` is stationary. `realistic` adds spectral lines, drift and 60 glitches an hour."""
+    glitches: bool = True
+    """Whether `realistic` noise has its glitches. Without them, the rest of it stays the same."""
     recolour: str | None = Field(None, min_length=1)
     """Real strain (a store, a file or a folder) to recolour to the curves and use as the noise.
     It takes the place of `noise`, `gps_start` and `duration`."""

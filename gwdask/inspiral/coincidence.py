@@ -2,7 +2,8 @@
 
 Times are microseconds on the ring of `gwdask.significance.slides`, unrolled. Slide s pairs the
 time t in the first detector with t + k s step in detector k. A coincidence is any two or more
-triggers that all agree with each other; its time is the t of the loudest.
+triggers that all agree with each other; its time is the t of the leader, which has the highest
+score. Only a seed leads a coincidence that has a quiet partner.
 """
 
 import math
@@ -15,9 +16,12 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats, Integers, select_rows
 from gwdask.clustering import first_from, loudest_within
-from gwdask.compiled import kernel
+from gwdask.compiled import kernel, leaf
+from gwdask.inspiral.terms import Member, Terms, further_term, pair_term
 from gwdask.significance.slides import EVENT_WINDOW, SECOND
 
+PARTNER, TRIGGER, SEED = range(3)
+"""The roles of triggers."""
 # The coincidences that are held at once, before clustering.
 _ROOM = 2_000_000
 # Seconds for each solar mass. A template's RMS bandwidth is about 3,000 Hz over its total mass, and
@@ -33,18 +37,20 @@ class Network(NamedTuple):
     first: Integers
     """Where the triggers of each template and detector begin, and one more entry."""
     time: Integers
-    power: Floats
-    """The square of the re-weighted SNR."""
+    role: Integers
+    score: Floats
+    snr: Floats
+    phase: Floats
+    sigma: Floats
+    reweighted_snr: Floats
     rival: Floats
-    """The power that a coincidence with this trigger must reach."""
-    windows: Integers
-    """For each template and pair of detectors, by how much their times may differ."""
+    """What the re-weighted SNRs of a coincidence with this trigger must reach in quadrature."""
 
 
 class _Found(NamedTuple):
     slide: Integers
     time: Integers
-    power: Floats
+    total: Floats
     members: Integers
 
 
@@ -65,42 +71,39 @@ def coincidence_windows(detectors: Sequence[str], slack: Floats | float) -> Inte
     return np.asarray(np.rint(seconds * SECOND), np.int64)
 
 
-def arrange(triggers: Columns, windows: Integers) -> tuple[Network, Integers]:
-    """Sort triggers into a network, and give the row that each came from.
+def arrange(triggers: Columns, detectors: int) -> tuple[Network, Integers]:
+    """Sort triggers into a network of so many `detectors`, and give the row that each came from.
 
-    The columns are `template`, `detector` (its number), `time`, `reweighted_snr` and `rival`: the
-    re-weighted SNR of a loud single-detector event that the trigger is part of, or zero.
+    The columns are `template`, `detector` (its number), and the network's own from `time` on.
     """
-    detectors, templates = windows.shape[-1], int(triggers["template"].max(initial=0)) + 1
-    if windows.ndim == 2:
-        windows = np.tile(windows, (templates, 1, 1))
+    templates = int(triggers["template"].max(initial=0)) + 1
     lists = triggers["template"].astype(np.int64) * detectors + triggers["detector"]
     first = np.concatenate([[0], np.cumsum(np.bincount(lists, minlength=templates * detectors))])
     rows = _sort_lists(lists, triggers["time"], first)
-    power, rival = (triggers[name][rows].astype(float) ** 2 for name in ("reweighted_snr", "rival"))
-    return Network(first, triggers["time"][rows], power, rival, windows), rows
+    measures = (triggers[name].astype(np.float32, copy=False)[rows] for name in Network._fields[3:])
+    role = triggers["role"].astype(np.int8, copy=False)[rows]
+    return Network(first, triggers["time"][rows], role, *measures), rows
 
 
 def find_events(
-    network: Network, slides: range, step: int, start: int, end: int, least_rank: float
-) -> Iterator[Columns]:
+    network: Network, terms: Terms, slides: range, step: int, start: int, end: int,
+    least_rank: float,
+) -> Iterator[Columns]:  # fmt: skip
     """Yield, in pieces, the events from `start` to `end` in `slides` that reach `least_rank`.
 
-    An event is the loudest coincidence of its slide for `EVENT_WINDOW` on each side. Its columns
+    An event is the best coincidence of its slide for `EVENT_WINDOW` on each side. Its columns
     are `slide`, `time`, `rank` and `members`: each detector's trigger in the network, or -1.
     Of equals, the earliest is the event, and then that of the lowest template.
     """
-    low, high = start - EVENT_WINDOW, end + EVENT_WINDOW
-    # A square root and a square must not lose an event at the very limit.
-    least_power = least_rank**2 * (1 - 1e-12)
+    low, high, least = start - EVENT_WINDOW, end + EVENT_WINDOW, terms.least_total(least_rank)
     pending = [(slides, _ROOM)]
     while pending:
         part, room = pending.pop()
         found = _Found(
             np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room),
-            np.empty((room, network.windows.shape[1]), np.int32),
+            np.empty((room, len(terms.typical)), np.int32),
         )  # fmt: skip
-        count = _pair(network, part.start, part.stop, step, low, high, least_power, found)
+        count = _pair(network, terms, part.start, part.stop, step, low, high, least, found)
         if count > room:
             pieces = min(math.ceil(1.5 * count / room), len(part))
             cuts = np.linspace(part.start, part.stop, pieces + 1).astype(int).tolist()
@@ -110,9 +113,9 @@ def find_events(
         in_a_row += found.time[:count]
         order = np.argsort(in_a_row)
         _restore_ties(order, in_a_row[order])
-        kept = order[loudest_within(in_a_row[order], found.power[order], EVENT_WINDOW)]
+        kept = order[loudest_within(in_a_row[order], found.total[order], EVENT_WINDOW)]
         events = select_rows(found._asdict(), kept)
-        events["rank"] = np.sqrt(events.pop("power"))
+        events["rank"] = terms.rank(events.pop("total"))
         yield select_rows(events, (events["time"] >= start) & (events["time"] < end))
 
 
@@ -162,101 +165,115 @@ def _shell_sort(keys: Integers, rows: Integers, start: int, end: int) -> None:
 
 @kernel
 def _pair(
-    network: Network,
-    first_slide: int,
-    end_slide: int,
-    step: int,
-    low: int,
-    high: int,
-    least_power: float,
-    found: _Found,
-) -> int:
-    """Count the coincidences, and store those that fit. Each grows from its loudest trigger."""
-    first, time, power, rival, windows = network
-    detectors = windows.shape[1]
-    members = np.empty(detectors, np.int64)
+    network: Network, terms: Terms, first_slide: int, end_slide: int, step: int, low: int,
+    high: int, least: float, found: _Found,
+) -> int:  # fmt: skip
+    """Count the coincidences, and store those that fit. Each grows from its leader."""
+    first, time, role, score = network.first, network.time, network.role, network.score
+    detectors = len(terms.typical)
+    members, gains = np.empty(detectors, np.int64), np.empty(detectors)
     count = 0
     for own_list in range(len(first) - 1):
-        own = own_list % detectors
+        template, own = divmod(own_list, detectors)
         for other in range(detectors):
             if other == own:
                 continue
-            pace, window = (other - own) * step, windows[own_list // detectors, own, other]
+            pace, window = (other - own) * step, terms.windows[template, own, other]
+            lags = first_slide * pace, (end_slide - 1) * pace
             begin, stop = first[own_list - own + other], first[own_list - own + other + 1]
-            for seed in range(first[own_list], first[own_list + 1]):
-                if power[seed] * detectors < max(least_power, rival[seed]):
+            for leader in range(first[own_list], first[own_list + 1]):
+                base = terms.templates[template] + score[leader]
+                further = (detectors - 2) * max(score[leader] + terms.further_ceiling, 0.0)
+                needed = least - base - terms.pair_ceiling - further
+                if score[leader] < needed or role[leader] == PARTNER:
                     continue
-                lags = first_slide * pace, (end_slide - 1) * pace
-                while begin < stop and time[begin] < time[seed] + min(lags) - window:
+                while begin < stop and time[begin] < time[leader] + min(lags) - window:
                     begin += 1
-                for partner in range(begin, stop):
-                    delay = time[partner] - time[seed]
+                for second in range(begin, stop):
+                    delay = time[second] - time[leader]
                     if delay > max(lags) + window:
                         break
-                    at_most = power[partner] + (detectors - 1) * power[seed]
-                    if at_most < least_power or not _leads(power, seed, partner):
+                    if score[second] < needed or not _leads(network, leader, second):
                         continue
                     slide = round(delay / pace)
-                    moment = time[seed] - own * slide * step
+                    moment = time[leader] - own * slide * step
                     if abs(delay - slide * pace) > window or not low <= moment < high:
                         continue
-                    members[:] = -1
-                    members[own], members[other] = seed, partner
-                    total = power[seed] + power[partner]
-                    if detectors > 2:
-                        total = _complete(network, own_list - own, slide * step, own, members)
-                    elif total < max(rival[seed], rival[partner]):
+                    one = _member(network, leader, own, slide * step)
+                    two = _member(network, second, other, slide * step)
+                    total = base + score[second] + pair_term(terms, template, one, two)
+                    if total + further < least:
                         continue
-                    if total >= least_power:
+                    members[:] = -1
+                    members[own], members[other] = leader, second
+                    total += _complete(network, terms, template, slide * step, own, members, gains)
+                    if total >= least and total > -np.inf:
                         if count < len(found.time):
                             found.slide[count], found.time[count] = slide, moment
-                            found.power[count] = total
+                            found.total[count] = total
                             for detector in range(detectors):
                                 found.members[count, detector] = members[detector]
                         count += 1
     return count
 
 
-@kernel
-def _leads(power: Floats, seed: int, partner: int) -> bool:
-    """Whether `seed` is the louder; of equals, the first detector's is."""
-    return bool(power[seed] > power[partner] or (power[seed] == power[partner] and seed < partner))
+@leaf
+def _leads(network: Network, leader: int, other: int) -> bool:
+    """Whether `leader` may lead the other; of equals, the first detector's does."""
+    if network.role[other] == PARTNER and network.role[leader] != SEED:
+        return False
+    ahead = network.score[leader] - network.score[other]
+    return bool(ahead > 0 or (ahead == 0 and leader < other))
 
 
-@kernel
-def _complete(network: Network, lists: int, shift: int, own: int, members: Integers) -> float:
-    """Join to a pair the triggers that make the loudest coincidence; return its power, or -1."""
-    first, time, power, rival, _ = network
-    windows = network.windows[lists // len(members)]
-    seed, pair, present = members[own], 0, 0
+@leaf
+def _member(network: Network, row: int, detector: int, shift: int) -> Member:
+    time = network.time[row] - detector * shift
+    return Member(detector, time, network.snr[row], network.phase[row], network.sigma[row])
+
+
+@leaf
+def _complete(
+    network: Network, terms: Terms, template: int, shift: int, own: int, members: Integers,
+    gains: Floats,
+) -> float:  # fmt: skip
+    """Join to a pair the triggers that add most, and give what they add.
+
+    That is minus infinity if no coincidence with this pair outshines its rivals.
+    """
+    time, windows, pair, present = network.time, terms.windows, 0, 0
+    leader = _member(network, members[own], own, shift)
     for detector in range(len(members)):
+        gains[detector] = 0.0
         if members[detector] >= 0:
             pair |= 1 << detector
             continue
-        soonest = time[seed] + (detector - own) * shift - windows[own, detector]
-        stop = first[lists + detector + 1]
-        # A template's triggers are a second apart, so only one can agree.
-        near = first_from(time, first[lists + detector], stop, soonest)
-        agrees = near < stop and time[near] <= soonest + 2 * windows[own, detector]
-        if agrees and _leads(power, seed, near):
-            members[detector] = near
+        window, own_list = windows[template, own, detector], template * len(members) + detector
+        soonest, stop = leader.time + detector * shift - window, network.first[own_list + 1]
+        # A template's triggers are 0.1 s or more apart, so only one can agree.
+        near = first_from(time, network.first[own_list], stop, soonest)
+        agrees = near < stop and time[near] <= soonest + 2 * window
+        if agrees and _leads(network, members[own], near):
+            term = further_term(terms, template, leader, _member(network, near, detector, shift))
+            members[detector], gains[detector] = near, network.score[near] + term
             present |= 1 << detector
     # Every subset is tried, so that a glitch in one detector does not spoil the others' event.
-    best, chosen = -1.0, pair
+    best, chosen = -np.inf, pair
     for extra in range(present + 1):
         if extra & ~present:
             continue
-        subset, total, needed = pair | extra, 0.0, 0.0
+        subset, gain, power, needed = pair | extra, 0.0, 0.0, 0.0
         for one in range(len(members)):
             if subset >> one & 1:
-                total += power[members[one]]
-                needed = max(needed, rival[members[one]])
+                gain += gains[one]
+                power += np.float64(network.reweighted_snr[members[one]]) ** 2
+                needed = max(needed, np.float64(network.rival[members[one]]) ** 2)
                 for two in range(one):
                     if subset >> two & 1:
                         delay = time[members[one]] - time[members[two]] - (one - two) * shift
-                        needed = needed if abs(delay) <= windows[one, two] else np.inf
-        if total >= needed and total > best:
-            best, chosen = total, subset
+                        needed = needed if abs(delay) <= windows[template, one, two] else np.inf
+        if power >= needed and gain > best:
+            best, chosen = gain, subset
     for detector in range(len(members)):
         if not chosen >> detector & 1:
             members[detector] = -1

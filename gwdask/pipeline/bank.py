@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from gwdask.cluster.progress import say
-from gwdask.config.bank import BankDescription
+from gwdask.config.inspiral import BankSource
 from gwdask.errors import InputError
 from gwdask.files import replacing
 from gwdask.inspiral.bank import Bank
@@ -38,9 +38,7 @@ _PROMISED_SHARE = 0.99
 _SURVEY, _PLACEMENT, _VERIFICATION = range(3)
 
 
-def obtain_bank(
-    client: Client, source: BankDescription | Path, approximant: str, f_low: float
-) -> Path:
+def obtain_bank(client: Client, source: BankSource, approximant: str, f_low: float) -> Path:
     """The path of a sound bank file for waveforms that start at `f_low` hertz.
 
     A description is placed and verified on the cluster the first time, and kept in the cache.
@@ -48,7 +46,12 @@ def obtain_bank(
     if isinstance(source, Path):
         read_bank(source)
         return source
-    settings = source.model_dump() | {"noise_curve": curve_fingerprint(source.noise_curve)}
+    if isinstance(source, tuple):
+        return _joined([obtain_bank(client, part, approximant, f_low) for part in source])
+    f_low = max(f_low, source.f_low or 0)
+    settings = source.model_dump(exclude={"f_low"}) | {
+        "noise_curve": curve_fingerprint(source.noise_curve)
+    }
     for_workers = source.model_copy(update={"noise_curve": absolute_curve(source.noise_curve)})
     region = Region.of(for_workers, approximant, f_low)
     if region.limits.max_total_mass < source.heaviest_total_mass:
@@ -73,6 +76,19 @@ def obtain_bank(
             }
             write_bank(path, Bank(templates, np.full(len(templates), f_low)), record)
             discard(stage.folder)
+    return path
+
+
+def _joined(parts: list[Path]) -> Path:
+    """One bank of these, whose verification is that of the part that covers least."""
+    path = _cache_folder() / f"{content_key([part.name for part in parts])}.hdf"
+    if not _is_sound(path):
+        banks, records = list(map(read_bank, parts)), [read_record(part) or {} for part in parts]
+        f_lower = np.concatenate([bank.f_lower for bank in banks])
+        figures = (record["verification"] for record in records)
+        worst = min(figures, key=lambda own: own["coverage"]["share_reaching"])
+        record = {"parts": records, "verification": worst | {"templates": len(f_lower)}}
+        write_bank(path, Bank(join([bank.binaries for bank in banks]), f_lower), record)
     return path
 
 

@@ -26,6 +26,7 @@ from gwdask.pipeline.burst_scoring import score_candidates, score_injections
 from gwdask.pipeline.burst_study import Study, compare_rankings
 from gwdask.pipeline.injection_plan import InjectionPlan, plan_injections, sets_of
 from gwdask.pipeline.stage import Stage, discard
+from gwdask.pipeline.table import Table
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.boosting import load_boosting
 from gwdask.ranking.storage import Conditions, refuse_model
@@ -33,6 +34,7 @@ from gwdask.significance.slides import YEAR, Ring, shortfall
 
 FOLDER = "burst"
 _FEWEST_SECONDS = 4
+_BOTH = [("burst", "", "bbh"), ("burst-imbh", "imbh", "imbh")]
 
 
 class NoNetworkError(InputError):
@@ -48,6 +50,12 @@ class NoNetworkError(InputError):
 class BurstPlan:
     """What the search will do."""
 
+    name: str
+    """Of the search, in the run's tables."""
+    config: Config
+    """With one configuration."""
+    folder: str
+    """Within the run's."""
     whitened: WhitenedStrain
     injections: InjectionPlan
     conditions: Conditions
@@ -100,18 +108,32 @@ def check_bursts(config: Config) -> None:
 
 def plan_bursts(
     config: Config, whitened: WhitenedStrain, drawn_over: WhitenedStrain, origins: list[str]
-) -> BurstPlan:
-    """Injections are `drawn_over` the first search's strain, so that both get the same."""
-    conditions = burst_conditions(config.burst, whitened, origins)
-    if (path := config.burst.model) and config.burst.ranking != "vetoes":
-        refuse_model(path, load_boosting(path).record.conditions.objections(conditions))
-    return BurstPlan(whitened, plan_injections(config, drawn_over, "burst"), conditions)
+) -> list[BurstPlan]:
+    """One for each configuration.
+
+    Injections are `drawn_over` the first search's strain, so that all searches get the same.
+    """
+    asked, injections, plans = (
+        config.burst.configuration,
+        plan_injections(config, drawn_over, "burst"),
+        [],
+    )
+    searches = [("burst", "", asked)] if asked != "both" else _BOTH
+    for name, folder, configuration in searches:
+        settings = config.burst.model_copy(update={"configuration": configuration})
+        conditions = burst_conditions(settings, whitened, origins)
+        if (path := settings.model) and settings.ranking != "vetoes":
+            refuse_model(path, load_boosting(path).record.conditions.objections(conditions))
+        own = config.model_copy(update={"burst": settings})
+        plans.append(BurstPlan(name, own, folder, whitened, injections, conditions))
+    return plans
 
 
 def search_bursts(
-    client: Client, config: Config, plan: BurstPlan, folder: Path, simulated: bool
+    client: Client, plan: BurstPlan, run_folder: Path, simulated: bool
 ) -> BurstResult:
-    """Search two or more detectors, in the run `folder`."""
+    """Search two or more detectors."""
+    config, folder = plan.config, run_folder / plan.folder
     work, parent = folder / FOLDER, folder / tables.BURST_EVENTS.path
     maps = make_maps(client, plan.whitened, config.burst, work / "maps")
     rings, years = fold_rings(maps), min(config.background.years, config.burst.most_years)
@@ -145,6 +167,7 @@ def search_bursts(
     if injected:
         injected = score_injections(client, injected, rankings, work / "injections" / "scores")
         recovered, more = _recover(client, lags, rankings, rated, injected, folder, simulated)
+        recovered["search"] = np.full(len(plan.injections), plan.name)
         stages += more
     if learning.model:
         study = compare_rankings(client, lags, rankings, rated, injected, work / "study")
@@ -155,7 +178,7 @@ def search_bursts(
             table.write(folder / table.path, rows, simulated)
         stages.append(study.stage)
 
-    notes = shortfall("burst", lags.coincident_seconds, float(seconds.sum()), years)
+    notes = shortfall(plan.name, lags.coincident_seconds, float(seconds.sum()), years)
     notes += [
         f"{lost:,.0f} s of {name} are {NOISY}."
         for name in maps.detectors
@@ -163,7 +186,7 @@ def search_bursts(
     ]
     shared = vote(map(maps.live_segments, maps.detectors), 2)
     return BurstResult(
-        results.candidate_table(events | rated[own.name].columns, simulated),
+        results.candidate_table(events | rated[own.name].columns, plan.name, simulated),
         ranked,
         _details(zero, tables.BURST_PIXELS, events["gps"], folder, simulated),
         _details(zero, tables.BURST_WAVEFORMS, events["gps"], folder, simulated),
@@ -188,9 +211,7 @@ def _standard_lags(
     return Lags(rings, [tier], [float(seconds[:count].sum())])
 
 
-def _details(
-    zero: Tier, table: tables.Table, gps: Floats, folder: Path, simulated: bool
-) -> Columns:
+def _details(zero: Tier, table: Table, gps: Floats, folder: Path, simulated: bool) -> Columns:
     rows = zero.details(table)
     rows = select_rows(rows, np.isin(rows["gps"], gps))
     table.write(folder / table.path, rows, simulated)

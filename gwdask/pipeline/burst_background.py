@@ -61,7 +61,7 @@ class Rated(NamedTuple):
 
     stage: Stage
     columns: Columns
-    """`rank`, `far` and `far_is_limit`."""
+    """`rank`, `far`, `far_is_limit` and `far_exclusive`."""
     removed: Columns
     """The candidates that are out of the background of quieter events."""
 
@@ -113,6 +113,7 @@ class Lags:
         leaving = order >= count if removed else None
         stage, rates = self._rates(client, ranking, both, leaving, folder / ranking.name)
         columns = {"rank": both["rank"], "far": rates.far, "far_is_limit": rates.is_limit}
+        columns["far_exclusive"] = rates.exclusive
         gone = removed or select_rows(both, slice(rates.removed))
         return Rated(stage, select_rows(columns, back), gone)
 
@@ -124,7 +125,8 @@ class Lags:
         ranks, gps, count = events["rank"], events["gps"], len(events["rank"])
         sources = np.where(True if leaving is None else leaving, np.arange(count), count)
         key = content_key(self.key(ranking), ranks.tolist(), gps.tolist(), sources.tolist())
-        stage, background, lags = Stage(STAGE, folder, key), Background(count), 0
+        stage, lags = Stage(STAGE, folder, key), 0
+        background = Background(count, self.coincident_seconds)
         for tier, seconds, floor in self.under(ranking):
             background.open_places = min(background.open_places, int(np.sum(ranks >= floor)))
             if background.open_places:

@@ -1,6 +1,5 @@
 """The burst search's learned ranking: train it on the run, or take another run's model."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Floats, Integers
+from gwdask.arrays import Floats, digest
 from gwdask.burst.vetoes import Cut
 from gwdask.config.burst import BurstSettings
 from gwdask.pipeline import burst_surroundings
@@ -25,13 +24,12 @@ from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.boosting import FEATURES, FORMAT, BoostingModel, load_boosting
 from gwdask.ranking.boosting_fit import RECIPES
+from gwdask.ranking.labels import SIGNIFICANT_RATE
 from gwdask.ranking.storage import Conditions
 from gwdask.significance.slides import YEAR
 
 STAGE = "boosting"
 _VERSION = 1
-# Per year. A rarer candidate may well be real.
-_SIGNIFICANT_RATE = 1.0
 
 
 @dataclass(frozen=True)
@@ -88,13 +86,13 @@ def learn(
     scoring, zero_lag = score_candidates(client, zero, [Vetoes()], path.with_name("first-scores"))
     first_pass = lags.rate(client, Vetoes(), zero_lag, path.with_name("first-pass"))
     rates, surroundings = first_pass.columns, survey()
-    masked = zero_lag["gps"][(rates["far"] < _SIGNIFICANT_RATE) | rates["far_is_limit"]]
+    masked = zero_lag["gps"][(rates["far"] < SIGNIFICANT_RATE) | rates["far_is_limit"]]
     lessons = Lessons(
         lags.tiers[0].bands, sum(lags.seconds) / YEAR, masked, injected.files, weights,
         surroundings, RECIPES[settings.recipe], maps.configuration.cuts,
     )  # fmt: skip
     key = content_key(
-        _VERSION, lags.key(Vetoes()), masked.tolist(), injected.stages[-1].key, _digest(weights),
+        _VERSION, lags.key(Vetoes()), masked.tolist(), injected.stages[-1].key, digest(weights),
         surroundings.stage.key, settings.recipe,
     )  # fmt: skip
     stage = Stage(STAGE, path.with_name("training"), key)
@@ -102,7 +100,7 @@ def learn(
     tables = [Partitions(stage.folder / f"fold-{fold}") for fold in (0, 1)]
     parts = {f"rows-{fold}": partial(lessons.prepare, fold, own) for fold, own in enumerate(tables)}
     censuses = list(stage.run(client, parts).values())
-    for census in (census for census in censuses if not census["enough"]):
+    if census := next((census for census in censuses if not census["enough"]), None):
         return _fallback(
             f"{FEWEST_OF_A_CLASS} recovered injections and noise events throughout each fold, and "
             f"one has {census['signals']:,} and {census['noise']:,}",
@@ -119,7 +117,7 @@ def _saved(
     surroundings: burst_surroundings.Surroundings, settings: BurstSettings,
 ) -> Learned:  # fmt: skip
     model.save(path)
-    digests = [(_digest(own.trees), _digest(own.edges)) for own in model.folds]
+    digests = [(digest(own.trees), digest(own.edges)) for own in model.folds]
     key = content_key(_VERSION, digests, trained_here, surroundings.stage.key)
     return Learned(key, path, trained_here, surroundings, settings.configuration == "imbh")
 
@@ -130,10 +128,6 @@ def _fallback(needed: str, stages: list[Stage] | None = None) -> Learning:
         "burst.model."
     )
     return Learning([Vetoes()], [note], stages or [])
-
-
-def _digest(values: Floats | Integers) -> str:
-    return hashlib.sha256(values.tobytes()).hexdigest()
 
 
 def _signal_weights(injected: Injected) -> Floats:

@@ -55,7 +55,7 @@ class Injected:
         best = select_rows(self.events | rated, self.best(rated["rank"]))
         best["snr"] = best["eta0"]
         table = dict(self.table)
-        for name in (*rated, "snr", *(f"snr_{name}" for name in DETECTORS)):
+        for name in ("rank", "far", "far_is_limit", "snr", *(f"snr_{name}" for name in DETECTORS)):
             table[name] = table[name].copy()
             table[name][best["row"]] = best[name]
         return table

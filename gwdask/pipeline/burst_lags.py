@@ -18,7 +18,8 @@ from gwdask.files import load_table, read_json, write_json
 from gwdask.pipeline.burst_maps import STAGE, Maps
 from gwdask.pipeline.burst_tiles import Tile, details_path
 from gwdask.pipeline.stage import Stage, content_key, discard
-from gwdask.pipeline.tables import BURST_EVENTS, Table
+from gwdask.pipeline.table import Table
+from gwdask.pipeline.tables import BURST_EVENTS
 from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
 
 VERSION = 2

@@ -26,15 +26,16 @@ def ranked_table(events: Columns, rated: Mapping[str, Rated]) -> Columns:
     return table
 
 
-def candidate_table(events: Columns, simulated: bool) -> Columns:
-    """The columns of `CANDIDATES`, for events with their `rank`, `far` and `far_is_limit`."""
+def candidate_table(events: Columns, search: str, simulated: bool) -> Columns:
+    """The columns of `CANDIDATES`, for events with the columns of a `Rated`."""
     count, seen = len(events["gps"]), np.isfinite(detector_columns(events, "snr")).T
-    kept = ("gps", "chirp_mass", "rank", "far", "far_is_limit", *(f"snr_{d}" for d in DETECTORS))
+    kept: tuple[str, ...] = ("gps", "chirp_mass", "rank", "far", "far_is_limit", "far_exclusive")
+    kept += tuple(f"snr_{name}" for name in DETECTORS)
     of_template = ("template", "mass1", "mass2", "spin1z", "spin2z")
     return {
         **{name: events[name] for name in kept},
         **{name: np.full(count, np.nan) for name in of_template},
-        "search": np.full(count, "burst"),
+        "search": np.full(count, search),
         "detectors": np.array([",".join(np.compress(own, DETECTORS)) for own in seen], str),
         "single_detector": np.zeros(count, bool),
         "snr": events["eta0"],

@@ -15,7 +15,8 @@ from gwdask.burst.waveforms import signal_pixels, waveforms
 from gwdask.config.section import DETECTORS
 from gwdask.files import save_table
 from gwdask.pipeline.burst_maps import Maps
-from gwdask.pipeline.tables import BURST_EVENTS, BURST_PIXELS, BURST_WAVEFORMS, Table
+from gwdask.pipeline.table import Table
+from gwdask.pipeline.tables import BURST_EVENTS, BURST_PIXELS, BURST_WAVEFORMS
 from gwdask.significance.slides import SECOND, Ring, microseconds
 
 # Seconds. An event of the block may have its only seed so far outside it.

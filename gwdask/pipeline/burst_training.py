@@ -14,6 +14,7 @@ from gwdask.config.burst import BoostingSettings, BurstSettings
 from gwdask.files import load_table, save_table
 from gwdask.pipeline.burst_lessons import Partitions, training_arrays
 from gwdask.pipeline.stage import Stage, content_key
+from gwdask.ranking.boosters import xgboost_version
 from gwdask.ranking.boosting import FEATURES, Boosted, BoostingModel, Record
 from gwdask.ranking.boosting_fit import best_trees, fit_trees, training_arguments
 from gwdask.ranking.storage import Conditions
@@ -28,7 +29,7 @@ def train_model(
 ) -> BoostingModel:  # fmt: skip
     """From the `tables` and `censuses` of `Lessons.prepare`."""
     settings, parts, folds = burst.boosting, {}, []
-    key = content_key(settings.model_dump(), _xgboost_version())
+    key = content_key(settings.model_dump(), xgboost_version())
     for fold, (table, census) in enumerate(zip(tables, censuses, strict=True)):
         scan, choice = None, {name: values[0] for name, values in settings.grid.items()}
         if settings.combinations > 1:
@@ -49,19 +50,13 @@ def train_model(
     record = Record(
         conditions=conditions,
         folds=[own | {"trees": size} for own, size in zip(folds, sizes.values(), strict=True)],
-        versions={"gwdask": version("gwdask"), "xgboost": _xgboost_version()},
+        versions={"gwdask": version("gwdask"), "xgboost": xgboost_version()},
     )
     trees = [
-        Boosted(np.array(census["edges"], np.float32), load_table(stage.table_path(name))["trees"])
+        Boosted(load_table(stage.table_path(name))["trees"], np.array(census["edges"], np.float32))
         for census, name in zip(censuses, parts, strict=True)
     ]
     return BoostingModel(record, trees)
-
-
-def _xgboost_version() -> str:
-    import xgboost
-
-    return xgboost.__version__
 
 
 def _fit_alone(

@@ -1,15 +1,10 @@
 """The table of candidates."""
 
-from pathlib import Path
-
 import numpy as np
-import pyarrow.csv
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.config.section import DETECTORS
-from gwdask.files import replacing
 from gwdask.pipeline.coincidence import Events
-from gwdask.pipeline.tables import CANDIDATES
 from gwdask.signals.merger_time import peak_times
 from gwdask.signals.waveforms import Binaries
 from gwdask.significance.singles import by_significance, single_ranks, single_rates, unpartnered
@@ -18,7 +13,7 @@ from gwdask.significance.singles import by_significance, single_ranks, single_ra
 def rank_events(events: Events, observing_seconds: float, zero_lag_seconds: float) -> Columns:
     """Coincidences and unpartnered singles with their rates, most significant first."""
     singles, pairs = events.singles, events.coincidences
-    alone = unpartnered(_gps(singles), singles["rank"], _gps(pairs), pairs["rank"])
+    alone = unpartnered(_gps(singles), singles["rank"], _gps(pairs), _loudness(pairs))
     singles = select_rows(singles, alone)
     singles["rank"] = single_ranks(singles["rank"], singles.pop("peak_snr"))
     singles = select_rows(singles, np.argsort(-singles["rank"], kind="stable"))
@@ -29,7 +24,8 @@ def rank_events(events: Events, observing_seconds: float, zero_lag_seconds: floa
     ranked = concatenate_rows(
         [
             {name: table[name] for name in singles}
-            | {"far": rates.far, "far_is_limit": rates.is_limit}
+            | {"time": table.get("time", np.zeros(len(rates.far), np.int64))}
+            | {"far": rates.far, "far_is_limit": rates.is_limit, "far_exclusive": rates.exclusive}
             for table, rates in kinds
         ]
     )
@@ -37,7 +33,7 @@ def rank_events(events: Events, observing_seconds: float, zero_lag_seconds: floa
     order = by_significance(
         ranked["far"],
         ranked["far_is_limit"],
-        ranked["rank"],
+        np.where(ranked["single_detector"], ranked["rank"], _loudness(ranked)),
         ranked["single_detector"],
         zero_lag_seconds,
     )
@@ -55,7 +51,14 @@ def candidate_table(
     return {
         **{
             name: ranked[name]
-            for name in ("single_detector", "rank", "far", "far_is_limit", "template")
+            for name in (
+                "single_detector",
+                "rank",
+                "far",
+                "far_is_limit",
+                "far_exclusive",
+                "template",
+            )
         },
         **{f"snr_{name}": np.full(count, np.nan) for name in DETECTORS},
         **{f"snr_{name}": snr for name, snr in zip(detectors, snrs.T, strict=True)},
@@ -76,12 +79,9 @@ def merge_candidates(tables: list[Columns]) -> Columns:
     return select_rows(concatenate_rows(tables), np.argsort(np.concatenate(keys), kind="stable"))
 
 
-def write_candidates(folder: Path, candidates: Columns, simulated: bool) -> None:
-    """Write the table as Parquet and as CSV."""
-    path = folder / CANDIDATES.path
-    CANDIDATES.write(path, candidates, simulated)
-    with replacing(path.with_suffix(".csv")) as draft:
-        pyarrow.csv.write_csv(CANDIDATES.to_arrow(candidates), draft)
+def _loudness(events: Columns) -> Floats:
+    """The re-weighted SNRs in quadrature."""
+    return np.asarray(np.sqrt(np.nansum(events["reweighted_snr"].astype(float) ** 2, axis=1)))
 
 
 def _gps(events: Columns) -> Floats:

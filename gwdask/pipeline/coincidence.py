@@ -1,30 +1,36 @@
 """The coincidence stage: loud single triggers, then zero lag, then the slides, all in tasks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, select_rows
+from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, digest, select_rows
 from gwdask.clustering import least_nearby
-from gwdask.config.inspiral import InspiralSettings
 from gwdask.files import load_table, save_table
-from gwdask.inspiral.coincidence import arrange, coincidence_windows, find_events, timing_slacks
+from gwdask.inspiral.coincidence import arrange, find_events
+from gwdask.inspiral.terms import Terms
 from gwdask.pipeline.stage import Stage, content_key
-from gwdask.pipeline.tables import TRIGGERS
 from gwdask.pipeline.thinning import thin
 from gwdask.pipeline.triggers import TRIGGERS_IN_TASK, Triggers
-from gwdask.significance.background import Background, Rates, merge, slide_rounds, tally
+from gwdask.significance.background import (
+    Background,
+    Rates,
+    combination_exposures,
+    merge,
+    slide_rounds,
+    tally,
+)
 from gwdask.significance.slides import EVENT_WINDOW, SECOND, Ring, Trimmed, microseconds
 from gwdask.significance.tiles import Load, Tile, accumulate
 
-_VERSION = 4
+_VERSION = 5
 # A round that would read the triggers so many times over is faster on a thinned copy.
 _MOST_READINGS = 4
-_SINGLES, _EVENTS, _SLACKS = "singles.npz", "events.npz", "slacks.npz"
+_SINGLES, _EVENTS, _TERMS = "singles.npz", "events.npz", "terms.npz"
 _KEPT = ("gps", "snr", "phase", "reweighted_snr", "sigma")
 """What an event keeps of each detector's trigger, in a column for each detector; NaN if none."""
 
@@ -33,7 +39,6 @@ _KEPT = ("gps", "snr", "phase", "reweighted_snr", "sigma")
 class Events:
     """Zero-lag events, loudest first, with the columns `rank`, `template` and those of `_KEPT`."""
 
-    stage: Stage
     singles: Columns
     """Each detector's loud triggers, with or without partners. Their `peak_snr` is the highest
     SNR of any template at that moment."""
@@ -46,20 +51,35 @@ class Events:
 
 @dataclass(frozen=True)
 class Search:
-    """Triggers, and how they are paired."""
+    """Scored triggers, and how they are paired."""
 
-    stage: Stage
     triggers: Triggers
     detectors: list[str]
     ring: Ring | None
     slide_seconds: Floats
-    settings: InspiralSettings
-    total_masses: Floats
-    """Of the bank's templates, in solar masses."""
+    """The live time of each slide."""
+    terms: Terms
+    single_threshold: float
+    folder: Path
+    name: str = "coincidence"
 
-    def zero_lag(self, client: Client, label: str = "") -> tuple[Columns, Columns]:
-        """The `singles` and the `coincidences` of `Events`. `label` renames the progress bars."""
-        least = self.settings.single_threshold
+    @cached_property
+    def stage(self) -> Stage:
+        """Asking for more or fewer slides of the same triggers keeps the tiles that still fit."""
+        cuts = self.ring and self.ring.step, self.single_threshold
+        terms = digest(*map(np.asarray, self.terms))
+        key = content_key(_VERSION, self.triggers.stage.key, self.triggers.blocks(), *cuts, terms)
+        return Stage(self.name, self.folder, key)
+
+    def find(self, client: Client) -> Events:
+        """The events, with their false-alarm rates."""
+        singles, events = self.zero_lag(client)
+        rates = self.rates(client, self.stage, events["rank"], events.get("time", np.empty(0, int)))
+        return Events(singles, events, rates, self)
+
+    def zero_lag(self, client: Client) -> tuple[Columns, Columns]:
+        """The `singles` and the `coincidences` of `Events`."""
+        least = self.single_threshold
         parts = {
             f"singles-{index}": partial(
                 _find_singles, self.triggers.touching([(start - 3, end + 3)]), self.detectors,
@@ -67,7 +87,7 @@ class Search:
             )
             for index, (start, end) in enumerate(self.triggers.blocks())
         }  # fmt: skip
-        singles = _loudest_first(self._bar(label or "singles").run_tables(client, parts))
+        singles = _loudest_first(self.stage.run_tables(client, parts))
         if self.ring is None:
             return singles, select_rows(singles, slice(0))
         _save_by_time(
@@ -76,11 +96,10 @@ class Search:
             np.fmax.reduce(singles["gps"], axis=1),
             detector=np.isfinite(singles["gps"]).argmax(axis=1),
         )
-        slacks = timing_slacks(self.total_masses, self.settings.timing_slack)
-        save_table(self.stage.folder / _SLACKS, {"slack": slacks})
+        save_table(self.stage.folder / _TERMS, self.terms._asdict())
         works = self._tasks(self.triggers, range(1))
         parts = {f"zero-lag-{work.tile.name}": partial(work.zero_lag) for work in works}
-        return singles, _loudest_first(self._bar(label or "coincidence").run_tables(client, parts))
+        return singles, _loudest_first(self.stage.run_tables(client, parts))
 
     def rates(
         self,
@@ -96,19 +115,25 @@ class Search:
         """
         count, seconds = len(ranks), self.slide_seconds
         if self.ring is None or not count:
-            return Rates(np.empty(0), np.empty(0, bool), 0)
+            return Rates.unknown(0)
         stage.open()
         sources = np.where(True if leaving is None else leaving, np.arange(count), count)
         path = stage.folder / _EVENTS
         _save_by_time(path, ranks, positions, number=np.arange(count), source=sources)
 
-        background, one_reading = Background(count), len(self._tasks(self.triggers, range(1)))
+        every = range(1, len(seconds) + 1)
+        live = self.ring.is_live(np.tile(positions[:, None], len(self.detectors)))
+        # At the very edge of a gap, a leader's time may not be its partners'.
+        live[live.sum(axis=1) < 2] = True
+        exposures = combination_exposures(live, self.ring.seconds_by_combination(every))
+        background = Background(count, self.ring.zero_lag_seconds, exposures)
+        one_reading = len(self._tasks(self.triggers, range(1)))
         rounds = slide_rounds(len(seconds), count)
         for index, slides in enumerate(rounds, 1):
             least_rank = float(ranks[background.open_places - 1])
             works = self._tasks(self.triggers, slides)
             if len(works) > _MOST_READINGS * one_reading:
-                thinned = thin(client, stage, self.triggers, self.detectors, least_rank)
+                thinned = thin(client, stage, self.triggers, self.detectors, self.terms, least_rank)
                 works = self._tasks(thinned, slides)
             parts = {
                 f"slides-{work.tile.name}-{background.open_places}": partial(
@@ -119,16 +144,8 @@ class Search:
             bar = replace(stage, name=f"slides {index} of {len(rounds)}")
             tallies = bar.run_tables(client, parts)["tally"]
             background.add(tallies, float(seconds[slides.start - 1 : slides.stop - 1].sum()))
-        trimmed = Trimmed(self.ring, range(1, len(seconds) + 1))
+        trimmed = Trimmed(self.ring, every)
         return background.rates(lambda number: trimmed.cut(positions[number]), leaving)
-
-    def of(self, triggers: Triggers, name: str, folder: Path) -> Search:
-        """The same search of other triggers, as the stage `name` in another folder."""
-        stage = replace(_stage(triggers, self.ring, self.settings, folder), name=name)
-        return replace(self, stage=stage, triggers=triggers)
-
-    def _bar(self, name: str) -> Stage:
-        return replace(self.stage, name=name)
 
     def _tasks(self, source: Triggers, slides: range) -> list[_Work]:
         assert self.ring
@@ -138,35 +155,6 @@ class Search:
             _Work(near, self.detectors, bare, self.stage.folder, tile)
             for tile, near in _tiles(source, self.ring, slides)
         ]
-
-
-def find_coincidences(
-    client: Client,
-    triggers: Triggers,
-    detectors: list[str],
-    ring: Ring | None,
-    slide_seconds: Floats,
-    settings: InspiralSettings,
-    total_masses: Floats,
-    folder: Path,
-) -> Events:
-    """Find the events, and the false-alarm rates from slides that are live for `slide_seconds`.
-
-    Asking for more or fewer slides later keeps the tiles that are done and still fit.
-    """
-    stage = _stage(triggers, ring, settings, folder)
-    search = Search(stage, triggers, detectors, ring, slide_seconds, settings, total_masses)
-    singles, events = search.zero_lag(client)
-    rates = search.rates(client, stage, events["rank"], events.get("time", np.empty(0, int)))
-    return Events(stage, singles, events, rates, search)
-
-
-def _stage(
-    triggers: Triggers, ring: Ring | None, settings: InspiralSettings, folder: Path
-) -> Stage:
-    cuts = ring and ring.step, settings.timing_slack, settings.single_threshold
-    key = content_key(_VERSION, triggers.stage.key, triggers.blocks(), *cuts)
-    return Stage("coincidence", folder, key)
 
 
 def _tiles(triggers: Triggers, ring: Ring, slides: range) -> Iterator[tuple[Tile, Triggers]]:
@@ -226,12 +214,12 @@ class _Work:
     tile: Tile
 
     def zero_lag(self) -> Columns:
-        triggers, pieces = self._search(0.0, _KEPT)
+        triggers, pieces = self._search(-np.inf)
         events = concatenate_rows(list(pieces))
         return _describe(triggers, events["members"]) | {n: events[n] for n in ("rank", "time")}
 
     def slides(self, against: Path, least_rank: float) -> Columns:
-        triggers, pieces = self._search(least_rank, ("gps", "reweighted_snr"))
+        triggers, pieces = self._search(least_rank)
         candidates = load_table(against)
         none = len(candidates["rank"])
         ranks = np.empty(none)
@@ -244,25 +232,25 @@ class _Work:
                 positions, candidates["time"], candidates["source"], EVENT_WINDOW, none
             ).reshape(members.shape)
             loudest = sources.min(axis=1, where=members >= 0, initial=none).astype(np.int64)
-            tallies.append(tally(ranks, events["rank"], loudest))
+            combinations = (members >= 0) @ (1 << np.arange(len(self.detectors)))
+            tallies.append(tally(ranks, events["rank"], loudest, combinations))
         return {"tally": merge(tallies)}
 
-    def _search(
-        self, least_rank: float, columns: Sequence[str]
-    ) -> tuple[Columns, Iterator[Columns]]:
+    def _search(self, least_rank: float) -> tuple[Columns, Iterator[Columns]]:
         """The triggers in reach, and the events, whose `members` are rows of those."""
-        triggers = concatenate_rows(list(self._read(["template", *columns])))
-        windows = coincidence_windows(self.detectors, load_table(self.folder / _SLACKS)["slack"])
-        network, rows = arrange(triggers, windows)
-        start, end, slides = self.tile
+        triggers = concatenate_rows(list(self._read()))
+        terms = Terms.of(load_table(self.folder / _TERMS))
+        network, rows = arrange(triggers, len(self.detectors))
+        (start, end, slides), step = self.tile, self.ring.step
         return triggers, (
             events | {"members": np.where(events["members"] >= 0, rows[events["members"]], -1)}
-            for events in find_events(network, slides, self.ring.step, start, end, least_rank)
+            for events in find_events(network, terms, slides, step, start, end, least_rank)
         )
 
-    def _read(self, columns: list[str]) -> Iterator[Columns]:
+    def _read(self) -> Iterator[Columns]:
         """The triggers in reach, with their unrolled `time` and their `rival`."""
-        empty = {name: TRIGGERS.empty()[name] for name in columns}
+        columns = self.triggers.measures
+        empty = self.triggers.table.empty()
         empty |= {"detector": np.empty(0, np.int8), "time": np.empty(0, np.int64)}
         yield empty | {"rival": np.empty(0, np.float32)}
         singles = load_table(self.folder / _SINGLES)

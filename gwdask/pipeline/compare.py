@@ -10,7 +10,7 @@ import pandas
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
 from gwdask.pipeline.run_folder import Run
-from gwdask.ranking.resampling import MOST_BLOCKS, block_draws, ratio, spread
+from gwdask.ranking.resampling import blocks_of_time, ratio, spread
 
 FARS = (12.0, 1.0)
 """Per year."""
@@ -34,7 +34,9 @@ def compare_runs(first: Run, second: Run, fars: Sequence[float]) -> pandas.DataF
                 f"The injections {name} differ between {first.folder} and {second.folder}. They "
                 "are the same only with the same settings, over the same GPS time."
             )
-        rows += [{"set": name, "search": search} | row for row in _compared(one, other, fars)]
+        rows += [
+            {"set": name, "search": search} | row for row in compare_injections(one, other, fars)
+        ]
     if not rows:
         raise InputError(
             f"{first.folder} and {second.folder} share no set of injections and search."
@@ -42,12 +44,12 @@ def compare_runs(first: Run, second: Run, fars: Sequence[float]) -> pandas.DataF
     return pandas.DataFrame(rows)
 
 
-def _compared(
+def compare_injections(
     first: pandas.DataFrame, second: pandas.DataFrame, fars: Sequence[float]
 ) -> Iterator[dict[str, Any]]:
-    count = min(math.isqrt(len(first)), MOST_BLOCKS)
-    blocks = np.argsort(np.argsort(first["gps"].to_numpy())) * count // len(first)
-    draws = block_draws(count)
+    """A row for each rate, from two tables of the same injections."""
+    blocks, draws = blocks_of_time(first["gps"].to_numpy())
+    count = draws.shape[1]
 
     def resampled(table: pandas.DataFrame, far: float, weights: Any) -> Floats:
         return np.asarray(draws @ np.bincount(blocks, weights * (table["far"] <= far), count))

@@ -1,6 +1,6 @@
 """The features stage: each detector's clustered triggers, of noise and of injections, described."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,20 +9,17 @@ import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
-from gwdask.config.inspiral import InspiralSettings
-from gwdask.files import load_table, save_table
-from gwdask.inspiral.templates import Templates, chirp_time
+from gwdask.files import load_table
 from gwdask.pipeline.injections import InjectionResult
+from gwdask.pipeline.inspiral_profile import Profile
 from gwdask.pipeline.qtransform import QTriggers
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.triggers import Triggers
 from gwdask.ranking import features
 from gwdask.ranking.features import CLUSTER_WINDOW, LEAST_SNR, REACH
 from gwdask.ranking.labels import triggers_of_injections
-from gwdask.signals.waveforms import end_frequency
 
 _VERSION = 1
-_TRACKS = "tracks.npz"
 _KEPT = ("gps", "template", "snr", "reduced_chisq", "reweighted_snr")
 Block = tuple[float, float]
 
@@ -43,6 +40,11 @@ class Analysis:
         wider = _widened(block, REACH + CLUSTER_WINDOW)
         return self.triggers.loudest(detector, wider, "snr", CLUSTER_WINDOW, LEAST_SNR)
 
+    def q_clusters(self, detector: str, block: Block, durations: Floats) -> Columns:
+        """All that the features of a block's triggers, of templates so long, can draw on."""
+        reach = float(durations.max(initial=REACH)) + 1
+        return self.clusters.read(detector, *_widened(block, reach))
+
 
 @dataclass(frozen=True)
 class Singles:
@@ -52,7 +54,6 @@ class Singles:
     parts: dict[str, tuple[Path, ...]]
     """By detector."""
     guard: float
-    """Two triggers that are more seconds apart than this share no glitch."""
 
     def load(self, detector: str) -> Columns:
         """The features, `_KEPT`, `injected`, and the row of each `injection`. Not to be changed."""
@@ -70,9 +71,7 @@ def describe_triggers(
     client: Client,
     clean: Analysis,
     injections: InjectionResult | None,
-    detectors: Sequence[str],
-    templates: Templates,
-    settings: InspiralSettings,
+    profile: Profile,
     folder: Path,
 ) -> Singles:
     """Store the features of every trigger in the clean strain, and of each injection's."""
@@ -84,21 +83,12 @@ def describe_triggers(
     ]
     key = content_key(_VERSION, features.VERSION, [stage.key for stage in inputs], blocks)
     stage = Stage("features", folder, key)
-    stage.open()
-    binaries = templates.binaries
-    tracks = {
-        "chirp_mass": binaries.chirp_mass,
-        "duration": chirp_time(binaries, settings.f_low),
-        "f_end": end_frequency(binaries, settings.approximant),
-    }
-    save_table(folder / _TRACKS, tracks)
-
     parts: dict[str, Callable[[], Columns]] = {}
     paths = {}
-    for detector in detectors:
+    for detector in profile.detectors:
         own = {}
         for index, block in enumerate(blocks):
-            work = _Work(clean.near(block), detector, block, settings.f_low, folder)
+            work = _Work(clean.near(block), detector, block, profile)
             own[f"{detector}-{index}"] = work.noise
             for number, one in enumerate(passes):
                 assert injections
@@ -112,8 +102,12 @@ def describe_triggers(
         parts |= own
         paths[detector] = tuple(map(stage.table_path, own))
     stage.store_tables(client, parts)
-    guard = float(tracks["duration"].max()) + 2 * REACH
-    return Singles(stage, paths, guard)
+    return Singles(stage, paths, fold_guard(profile))
+
+
+def fold_guard(profile: Profile) -> float:
+    """Two triggers that are more seconds apart than this share no glitch."""
+    return float(profile.load()["duration"].max()) + 2 * REACH
 
 
 @dataclass(frozen=True)
@@ -121,8 +115,7 @@ class _Work:
     clean: Analysis
     detector: str
     block: Block
-    f_low: float
-    folder: Path
+    profile: Profile
 
     def noise(self) -> Columns:
         neighbours = self.clean.clustered(self.detector, self.block)
@@ -141,15 +134,10 @@ class _Work:
         self, analysis: Analysis, neighbours: Columns, rows: Integers, injections: Integers
     ) -> Columns:
         triggers = {name: neighbours[name][rows] for name in _KEPT}
-        tracks = select_rows(load_table(self.folder / _TRACKS), triggers["template"])
-        gps, reach = triggers["gps"], tracks["duration"].max(initial=REACH) + 1
-        clusters = analysis.clusters.read(self.detector, *_widened(self.block, reach))
-        found = (
-            features.neighbour_features(triggers, neighbours)
-            | features.nearby_cluster_features(gps, clusters)
-            | features.box_features(gps, tracks["duration"], self.f_low, tracks["f_end"], clusters)
-            | {"chirp_mass": tracks["chirp_mass"]}
-        )
+        bank = self.profile.load()
+        tracks = {name: bank[name][triggers["template"]] for name in features.TRACK}
+        clusters = analysis.q_clusters(self.detector, self.block, tracks["duration"])
+        found = features.paper_features(triggers, tracks, neighbours, clusters)
         labels = {"injection": injections.astype(np.int32), "injected": injections >= 0}
         return triggers | labels | {name: found[name].astype(np.float32) for name in found}
 

@@ -22,6 +22,7 @@ from gwdask.pipeline.tables import SINGLES
 from gwdask.pipeline.training import FOLDS, Training
 from gwdask.ranking import features
 from gwdask.ranking.forest import Recipe, fit_forest
+from gwdask.ranking.labels import SIGNIFICANT_RATE
 from gwdask.ranking.model import FORMAT, Conditions, Model, Record, load_model
 from gwdask.ranking.trees import Trees
 
@@ -30,8 +31,6 @@ FEWEST_OF_A_CLASS = 50
 """A forest that would learn from fewer signals, or fewer noise triggers, is not made."""
 _VERSION = 3
 _TREES_IN_TASK = 8
-# Per year. A rarer candidate may well be real.
-_SIGNIFICANT_RATE = 1.0
 _PACKAGES = ("gwdask", "scikit-learn", "numpy")
 
 
@@ -83,7 +82,7 @@ def run_forest(
 ) -> ForestResult:
     """Write the table of singles in the run `folder`, scored wherever that can be done well."""
     settings = config.forest
-    events = np.sort(candidates["gps"][candidates["far"] < _SIGNIFICANT_RATE])
+    events = np.sort(candidates["gps"][candidates["far_exclusive"] < SIGNIFICANT_RATE])
     key = content_key(
         _VERSION, singles.stage.key, events.tolist(), version("scikit-learn"), settings.trees,
         settings.leaf_size, settings.signal_weight, settings.seed,

@@ -47,6 +47,10 @@ def read_injections(path: Path) -> Columns:
         # h5py raises each of these, depending on which part of a file is damaged.
         raise InputError(f"The injection file {path} cannot be read: {error}") from None
     _check_values(columns, path)
+    if columns["chirp_distance"].all() and np.all(columns["weight"] == 1):
+        # As in the MLGWSC-1 challenge, whose chirp distances are uniform in volume.
+        furthest = columns["distance"] * columns["chirp_distance"].max() / columns["chirp_distance"]
+        columns["weight"] = 4 / 3 * np.pi * furthest**3 / len(furthest)
     columns["f_ref"] = np.where(columns["f_ref"] > 0, columns["f_ref"], columns["f_lower"])
     table = {_OUR_NAMES.get(name, name): columns[name] for name in (*_REQUIRED, *_DEFAULTS)}
     return table | {
@@ -65,7 +69,7 @@ def _read_columns(file: Any, path: Path) -> Columns:
     if not 0 < rows <= MOST_INJECTIONS:
         raise InputError(f"{path} has {rows:,} injections, and needs 1 to {MOST_INJECTIONS:,}.")
     columns = {}
-    for name in (*_REQUIRED, *_DEFAULTS, *_UNSUPPORTED):
+    for name in (*_REQUIRED, *_DEFAULTS, *_UNSUPPORTED, "chirp_distance"):
         source = sources.get(name, _DEFAULTS.get(name, 0.0))
         if np.shape(source) not in ((), (rows,)):
             raise InputError(f"In {path}, {name} is not a list of {rows:,} values.")

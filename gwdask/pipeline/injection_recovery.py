@@ -1,8 +1,9 @@
 """Which injections the templated search finds, and at what false-alarm rate."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from distributed import Client
@@ -28,8 +29,7 @@ _MISSED = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Recovery:
+class Recovery(NamedTuple):
     """Found and missed injections."""
 
     table: Columns
@@ -52,18 +52,19 @@ def all_missed(measured: Columns, search: str) -> Columns:
 def rank_injections(
     client: Client,
     result: InjectionResult,
+    scored: list[Triggers],
     clean: Events,
     observing_seconds: float,
     folder: Path,
 ) -> Recovery:
     """Rank the injections against the `clean` data's events, in the run `folder`.
 
-    `observing_seconds` is the time in which any detector is live.
+    `scored` are each pass's triggers. Some detector is live for `observing_seconds`.
     """
     work, detectors = folder / FOLDER / "coincidence", clean.search.detectors
     table, stages, matches = all_missed(result.table, "inspiral"), [], []
     for number, own in enumerate(result.passes):
-        stage, events = _events(client, clean, own, number, work)
+        stage, events = _events(client, clean, scored[number], number, work)
         times = table["gps"][own.rows]
         index = _nearest(times, np.fmin.reduce(events["gps"], axis=1))
         events |= {"row": own.rows[index], "snr": np.sqrt(np.nansum(events["snr"] ** 2, axis=1))}
@@ -77,7 +78,7 @@ def rank_injections(
         found = concatenate_rows(matches)
         single = found["single_detector"]
         _set_rates(found, single, _single_rates(clean, found["rank"][single], observing_seconds))
-        stage, rates = _coincident_rates(client, clean, found["rank"][~single], work)
+        stage, rates = _coincident_rates(client, clean, select_rows(found, ~single), work)
         _set_rates(found, ~single, rates)
         stages.append(stage)
         found = select_rows(found, np.lexsort((-found["rank"], found["far"])))
@@ -89,13 +90,14 @@ def rank_injections(
 
 
 def _events(
-    client: Client, clean: Events, own: InjectionPass, number: int, work: Path
+    client: Client, clean: Events, triggers: Triggers, number: int, work: Path
 ) -> tuple[Stage, Columns]:
     """A pass's candidates as `rank_events` lists them, without their rates."""
-    search = clean.search.of(own.triggers, STAGE, work / f"pass-{number}-{own.triggers.stage.key}")
-    singles, pairs = search.zero_lag(client, STAGE)
-    unknown = Rates(np.zeros(len(pairs["rank"])), np.zeros(len(pairs["rank"]), bool), 0)
-    return search.stage, rank_events(Events(search.stage, singles, pairs, unknown, search), 1, 0)
+    folder = work / f"pass-{number}-{triggers.stage.key}"
+    search = replace(clean.search, triggers=triggers, folder=folder, name=STAGE)
+    singles, pairs = search.zero_lag(client)
+    events = Events(singles, pairs, Rates.unknown(len(pairs["rank"])), search)
+    return search.stage, rank_events(events, 1, 0)
 
 
 def _nearest(mergers: Floats, times: Floats) -> Integers:
@@ -139,21 +141,21 @@ def _single_rates(clean: Events, ranks: Floats, observing_seconds: float) -> Rat
     noise = np.sort(-ranked["rank"][ranked["single_detector"]])
     louder = np.searchsorted(noise, -ranks, side="right")
     rates = single_rates(len(noise) + 1, observing_seconds)
-    return Rates(rates.far[louder], rates.is_limit[louder], 0)
+    return Rates(rates.far[louder], rates.is_limit[louder], 0, rates.far[louder])
 
 
 def _coincident_rates(
-    client: Client, clean: Events, ranks: Floats, work: Path
+    client: Client, clean: Events, found: Columns, work: Path
 ) -> tuple[Stage, Rates]:
     """Count the clean slides again, since their tallies hold only for the candidates' ranks."""
+    ranks, positions = found["rank"], found["time"]
     removed, count = clean.rates.removed, len(ranks)
-    positions = np.zeros(count + removed, np.int64)
     if removed:
         ranks = np.append(ranks, clean.coincidences["rank"][:removed])
-        positions[count:] = clean.coincidences["time"][:removed]
-    key = content_key(_VERSION, clean.stage.key, ranks.tolist(), removed)
+        positions = np.append(positions, clean.coincidences["time"][:removed])
+    key = content_key(_VERSION, clean.search.stage.key, ranks.tolist(), removed)
     stage = Stage(STAGE, work / f"slides-{key}", key)
     order = np.argsort(-ranks, kind="stable")
     rates = clean.search.rates(client, stage, ranks[order], positions[order], order >= count)
     back = np.argsort(order)[:count]
-    return stage, Rates(rates.far[back], rates.is_limit[back], removed)
+    return stage, Rates(rates.far[back], rates.is_limit[back], removed, rates.exclusive[back])

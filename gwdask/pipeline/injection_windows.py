@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import compress, groupby, product
+from itertools import chain, compress, groupby, product
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from igwn_segments import segment, segmentlist
 from gwdask.arrays import concatenate_rows
 from gwdask.config.qtransform import QTransformSettings
 from gwdask.inspiral.templates import Templates, chirp_time
-from gwdask.pipeline.injection_strain import InjectedStrain, inject
+from gwdask.pipeline.injection_strain import inject
 from gwdask.pipeline.matched_filter import BankFilter, Span, even_parts
 from gwdask.pipeline.qtransform import QTriggers, chunk_q_triggers
 from gwdask.pipeline.stage import Stage
@@ -101,24 +101,26 @@ def _filter(
     passes = []
     for number, own in groupby(placed, attrgetter("number")):
         strain = inject(whitened, (merger for _, merger in own)).holding()
-        passes.append((number, strain, _spans(strain)))
+        each = (spans_between(strain, strain.detectors, *window(one)) for one in strain.mergers)
+        passes.append((number, strain, list(chain.from_iterable(each))))
     stored = []
     for index in indices:
         templates = bank.prepare(index)
         for number, strain, spans in passes:
             name = f"pass-{number}/{task}-{index}"
-            file = bank.file(name, spans, templates.store(strain, spans, name))
+            file = bank.file(name, spans, bank.store(name, templates.triggers(strain, spans)))
             stored.append((number, name, file.start, file.end, file.rows))
     return stored
 
 
-def _spans(strain: InjectedStrain) -> list[Span]:
-    """The windows, cut where the whitening filter changes."""
+def spans_between(
+    whitened: WhitenedStrain, detectors: list[str], start: int, end: int
+) -> list[Span]:
+    """These GPS seconds, cut where the whitening filter changes."""
     return [
         Span(max(start, first), min(end, last), detector, first)
-        for start, end in map(window, strain.mergers)
-        for detector in strain.detectors
-        for first, last in strain.chunks(detector, start, end)
+        for detector in detectors
+        for first, last in whitened.chunks(detector, start, end)
     ]
 
 

@@ -1,6 +1,5 @@
 """Injections, from their plan to their triggers."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ import lalsimulation
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Columns, Integers, select_rows
+from gwdask.arrays import Columns, Integers, digest, select_rows
 from gwdask.config.run import Config
 from gwdask.inspiral.templates import Templates
 from gwdask.pipeline.injection_plan import InjectionPlan, check_injections, plan_injections
@@ -89,7 +88,7 @@ def analyse_injections(
     table["pass"][rows] = numbers
     members = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
     passes = [[mergers[index] for index in own] for own in members]
-    inputs = _VERSION, measured.key, _digest({"pass": table["pass"]})
+    inputs = _VERSION, measured.key, digest(table["pass"])
 
     bank = open_filter(
         STAGE, whitened, templates, config.inspiral.approximant, threshold,
@@ -113,7 +112,7 @@ def analyse_injections(
 
 
 def _digest(table: Columns) -> str:
-    return hashlib.sha256(b"".join(table[name].tobytes() for name in sorted(table))).hexdigest()
+    return digest(*(table[name] for name in sorted(table)))
 
 
 def measure_injections(

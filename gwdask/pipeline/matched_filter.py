@@ -1,6 +1,5 @@
 """The filter stage: from whitened strain to stored triggers, in tasks of chunks x templates."""
 
-import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,24 +11,27 @@ import lalsimulation
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Booleans, Columns, Floats, concatenate_rows, select_rows
+from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, digest, select_rows
 from gwdask.files import replacing
+from gwdask.inspiral import sine_gaussians
 from gwdask.inspiral.filter.dechirp import Spectra, pad_chunks
 from gwdask.inspiral.filter.groups import Group, group_templates
 from gwdask.inspiral.filter.search import filter_group
 from gwdask.inspiral.ranking import reweighted_snr
 from gwdask.inspiral.templates import Templates
+from gwdask.inspiral.variation import drift, psd_variation
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.tables import TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.signals.waveforms import Binaries
 
-_VERSION = 1
+_VERSION = 2
 # A task makes its own waveforms, which takes about a tenth as long as filtering so many chunks.
 _CHUNKS_IN_TASK = 32
 # The samples that are filtered together, which bounds a task's memory.
 _SAMPLES_AT_ONCE = 16 * 320 * 2048
+_ROWS_AT_ONCE = 500_000
 
 
 class Span(NamedTuple):
@@ -46,20 +48,40 @@ class BankFilter:
     """What tasks need to filter with a bank, and to store its triggers."""
 
     stage: Stage
+    tables: Path
+    """The folder that holds the bank."""
     approximant: str
     threshold: float
     f_high: float
     simulated: bool
+    window: float = 1.0
+    """A trigger is its template's loudest for so many seconds on each side."""
+    ceiling: float = math.inf
+    """Only those of a lower SNR are stored."""
 
     def prepare(self, index: int) -> SliceFilter:
         """Make the waveforms of one slice of the bank."""
-        rows, mass1, mass2, spin1z, spin2z, f_start = np.load(_slice_path(self.stage, index))
+        return self.prepare_rows(np.load(self.tables / f"{index}.npy"))
+
+    def prepare_rows(self, rows: Integers) -> SliceFilter:
+        """Make the waveforms of any rows of the bank."""
+        table = np.load(self.tables / "bank.npy", mmap_mode="r")
+        mass1, mass2, spin1z, spin2z, f_start = table[:, rows]
         binaries = Binaries(mass1, mass2, spin1z, spin2z)
         groups = group_templates(binaries, f_start, self.approximant, self.f_high)
-        return SliceFilter(self, rows, groups)
+        return SliceFilter(self, rows, mass1 + mass2, groups)
+
+    def store(self, name: str, pieces: Iterator[Columns]) -> int:
+        """Store triggers under `name`. Returns how many there are."""
+        count = 0
+        with TRIGGERS.writer(self.path(name), self.simulated) as add:
+            for triggers in _in_batches(pieces):
+                add(triggers)
+                count += len(triggers["gps"])
+        return count
 
     def file(self, name: str, spans: list[Span], rows: int) -> TriggerFile:
-        """The file in which `SliceFilter.store` put so many `rows`."""
+        """The file in which `store` put so many `rows`."""
         start, end = min(span.start for span in spans), max(span.end for span in spans)
         return TriggerFile(self.path(name), start, end, rows)
 
@@ -83,16 +105,18 @@ def open_filter(
     live = {own: list(map(list, whitened.live_segments(own))) for own in whitened.detectors}
     key = content_key(
         _VERSION, TRIGGERS.version, whitened.stage.key, live, simulated, threshold,
-        hashlib.sha256(table.tobytes()).hexdigest(), approximant, lalsimulation.__version__,
+        digest(table), approximant, lalsimulation.__version__,
         *inputs,
     )  # fmt: skip
     stage = Stage(name, folder, key)
     stage.open()
-    for index, rows in enumerate(templates.slices):
-        with replacing(_slice_path(stage, index)) as draft:
-            np.save(draft, np.vstack([rows, table[:, rows]]))
+    # Parquet readers pass over names that begin with an underscore.
+    tables = folder / "_templates"
+    for part, values in [("bank", table), *enumerate(templates.slices)]:
+        with replacing(tables / f"{part}.npy") as draft:
+            np.save(draft, values)
     f_high = max(map(whitened.f_high, whitened.detectors))
-    return BankFilter(stage, approximant, threshold, f_high, simulated)
+    return BankFilter(stage, tables, approximant, threshold, f_high, simulated)
 
 
 def filter_strain(
@@ -103,7 +127,7 @@ def filter_strain(
     threshold: float,
     folder: Path,
     simulated: bool,
-) -> Triggers:
+) -> tuple[BankFilter, Triggers]:
     """Store in `folder` every trigger of SNR `threshold` or more that falls in live time."""
     bank = open_filter("inspiral", whitened, templates, approximant, threshold, folder, simulated)
     chunks = sorted(
@@ -119,7 +143,7 @@ def filter_strain(
     parts = {name: partial(_filter_chunks, bank, whitened, name, *tasks[name]) for name in tasks}
     counts = bank.stage.run(client, parts)
     files = [bank.file(name, spans, counts[name]) for name, (spans, _) in tasks.items()]
-    return Triggers(bank.stage, files)
+    return bank, Triggers(bank.stage, files)
 
 
 def even_parts[Item](items: list[Item], most: int) -> list[list[Item]]:
@@ -131,15 +155,10 @@ def even_parts[Item](items: list[Item], most: int) -> list[list[Item]]:
     ]
 
 
-def _slice_path(stage: Stage, index: int) -> Path:
-    # Parquet readers pass over names that begin with an underscore.
-    return stage.folder / "_templates" / f"{index}.npy"
-
-
 def _filter_chunks(
     bank: BankFilter, whitened: WhitenedStrain, name: str, chunks: list[Span], index: int
 ) -> int:
-    return bank.prepare(index).store(whitened, chunks, name)
+    return bank.store(name, bank.prepare(index).triggers(whitened, chunks))
 
 
 @dataclass(frozen=True)
@@ -147,38 +166,69 @@ class SliceFilter:
     """The waveforms of some `rows` of the bank."""
 
     bank: BankFilter
-    rows: Floats
+    rows: Integers
+    total_masses: Floats
     groups: list[Group]
 
-    def store(self, whitened: WhitenedStrain, spans: list[Span], name: str) -> int:
-        """Filter `spans`, and store their triggers under `name`. Returns how many there are."""
+    def triggers(self, whitened: WhitenedStrain, spans: list[Span]) -> Iterator[Columns]:
+        """Those of `spans`, in pieces."""
         stretch = pad_chunks(self.groups, max(span.end - span.start for span in spans)).duration
         at_once = max(_SAMPLES_AT_ONCE // (stretch * whitened.sample_rate), 1)
-        count = 0
-        with TRIGGERS.writer(self.bank.path(name), self.bank.simulated) as add:
-            for stack in even_parts(spans, at_once):
-                for triggers in _in_batches(self._filter(whitened, stack)):
-                    add(triggers | {"template": self.rows[triggers["template"]]})
-                    count += len(triggers["gps"])
-        return count
+        for stack in even_parts(spans, at_once):
+            for found in self._filter(whitened, stack):
+                yield found | {"template": self.rows[found["template"]]}
 
     def _filter(self, whitened: WhitenedStrain, spans: list[Span]) -> Iterator[Columns]:
         seconds = [span.end - span.start for span in spans]
         padding = pad_chunks(self.groups, max(seconds))
         origins = [(span.detector, span.start - padding.lead) for span in spans]
-        spectra = Spectra(
-            np.array([whitened.read(name, at, at + padding.duration) for name, at in origins]),
-            np.array([whitened.response(s.detector, s.chunk, padding.duration) for s in spans]),
-            padding,
-        )
+        series = np.array([whitened.read(name, at, at + padding.duration) for name, at in origins])
+        responses = [whitened.response(s.detector, s.chunk, padding.duration) for s in spans]
+        spectra, bank = Spectra(series, np.array(responses), padding), self.bank
+        powers, rate = spectra.piece_powers(), whitened.sample_rate
         live = {name: np.ravel(whitened.live_segments(name)) for name in whitened.detectors}
-        for group in self.groups:
-            for stretch, found in filter_group(group, spectra, seconds, self.bank.threshold):
-                start, _, detector, _ = spans[stretch]
-                found["gps"] = start + found.pop("sample") / whitened.sample_rate
-                found["detector"] = np.full(len(found["gps"]), detector)
-                found["reweighted_snr"] = reweighted_snr(found["snr"], found["reduced_chisq"])
-                yield select_rows(found, inside(found["gps"], live[detector]))
+        pieces = (
+            piece
+            for group in self.groups
+            for piece in filter_group(group, spectra, seconds, bank.threshold, bank.window)
+        )
+        for stretch, found in _by_stretch(pieces):
+            start, _, detector, _ = spans[stretch]
+            found["gps"] = start + found.pop("sample") / rate
+            wanted = inside(found["gps"], live[detector]) & (found["snr"] < bank.ceiling)
+            found = select_rows(found, wanted)
+            times = found["gps"] - (start - padding.lead)
+            found["reweighted_snr"] = reweighted_snr(found["snr"], found["reduced_chisq"])
+            yield found | {
+                "detector": np.full(len(times), detector),
+                "sg_chisq": self._sg_chisq(found, times, series[stretch], rate, responses[stretch]),
+                "psd_variation": psd_variation(powers[stretch], times),
+                "drift": drift(powers[stretch], times),
+            }
+
+    def _sg_chisq(
+        self, found: Columns, times: Floats, series: Floats, rate: int, response: Floats
+    ) -> Floats:
+        tested = self.total_masses[found["template"]] > sine_gaussians.LEAST_TOTAL_MASS
+        tested &= found["reweighted_snr"] >= sine_gaussians.LEAST_REWEIGHTED_SNR
+        chisq = np.ones(len(times))
+        if tested.any():
+            chisq[tested] = sine_gaussians.sine_gaussian_chisq(
+                series, rate, response, times[tested], found["peak_frequency"][tested]
+            )
+        return chisq
+
+
+def _by_stretch(pieces: Iterator[tuple[int, Columns]]) -> Iterator[tuple[int, Columns]]:
+    """Join the groups' few triggers, so that what follows is done once for many."""
+    waiting: dict[int, list[Columns]] = {}
+    count = 0
+    for stretch, found in pieces:
+        waiting.setdefault(stretch, []).append(found)
+        if (count := count + len(found["snr"])) >= _ROWS_AT_ONCE:
+            yield from ((own, concatenate_rows(tables)) for own, tables in waiting.items())
+            waiting, count = {}, 0
+    yield from ((own, concatenate_rows(tables)) for own, tables in waiting.items())
 
 
 def inside(times: Floats, edges: Floats) -> Booleans:
@@ -186,13 +236,13 @@ def inside(times: Floats, edges: Floats) -> Booleans:
     return np.asarray(np.searchsorted(edges, times, side="right") % 2, bool)
 
 
-def _in_batches(pieces: Iterator[Columns], rows: int = 500_000) -> Iterator[Columns]:
+def _in_batches(pieces: Iterator[Columns]) -> Iterator[Columns]:
     """Join small tables, since a row group of Parquet has its own overhead."""
     waiting, count = [], 0
     for piece in pieces:
         waiting.append(piece)
         count += len(piece["gps"])
-        if count >= rows:
+        if count >= _ROWS_AT_ONCE:
             yield concatenate_rows(waiting)
             waiting, count = [], 0
     if count:

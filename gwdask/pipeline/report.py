@@ -12,12 +12,22 @@ from gwdask.arrays import Columns, select_rows
 from gwdask.files import replacing
 from gwdask.inspiral.templates import Templates, chirp_time
 from gwdask.pipeline.burst_report import burst_figures
+from gwdask.pipeline.catalogue import Catalogue
 from gwdask.pipeline.forest_report import forest_figures
-from gwdask.pipeline.inspiral import InspiralPlan, InspiralResult
-from gwdask.pipeline.summary import Outcome
+from gwdask.pipeline.inspiral import InspiralResult
+from gwdask.pipeline.inspiral_plan import InspiralPlan
+from gwdask.pipeline.outcome import Outcome
+from gwdask.pipeline.sensitivity import COMBINED
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.report.page import render_page
-from gwdask.report.plots import Trace, significance_plot, strain_plot, timeline_plot
+from gwdask.report.plots import (
+    Trace,
+    importance_plot,
+    significance_plot,
+    strain_plot,
+    timeline_plot,
+)
+from gwdask.report.sensitivity_plot import sensitivity_plot
 from gwdask.signals.waveforms import sample_waveforms
 
 _MARKED = 5
@@ -30,20 +40,29 @@ _IN_BAND = 0.97
 
 
 def write_report(
-    path: Path, summary: Mapping[str, Any], candidates: Columns, outcome: Outcome
+    path: Path,
+    summary: Mapping[str, Any],
+    candidates: Columns,
+    catalogue: Catalogue,
+    outcome: Outcome,
 ) -> None:
     """Write the report's page to `path`."""
     whitened = outcome.reported
     live = {
         name: np.array(whitened.live_segments(name)).reshape(-1, 2) for name in whitened.detectors
     }
-    figures = {"timeline": timeline_plot(live, whitened.gates(), candidates["gps"][:_MARKED])}
+    figures = {"timeline": timeline_plot(live, whitened.gates(), catalogue.events["gps"][:_MARKED])}
     if outcome.plan and outcome.inspiral:
         settings = summary["config"]["inspiral"]
         figures |= _inspiral_figures(whitened, outcome.plan, outcome.inspiral, settings)
-    if outcome.burst:
-        figures |= burst_figures(outcome.burst)
-    page = render_page(summary, candidates, outcome.burst.ranked if outcome.burst else {}, figures)
+    if burst := outcome.bursts.get("burst"):
+        figures |= burst_figures(burst)
+    combined = select_rows(catalogue.sensitivity, catalogue.sensitivity["search"] == COMBINED)
+    if np.any(combined["distance"] > 0):
+        figures["sensitivity"] = sensitivity_plot(combined)
+    page = render_page(
+        summary, catalogue.events, candidates, burst.ranked if burst else {}, figures
+    )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")
 
@@ -57,6 +76,10 @@ def _inspiral_figures(
     candidates, figures = result.candidates, forest_figures(result, plan.templates, settings)
     if not candidates["single_detector"].all():
         figures["significance"] = significance_plot(candidates, plan.coincident_seconds)
+    if (model := result.ranking.model) and model.folds:
+        figures["ranking_importances"] = importance_plot(
+            {"trees": model.importances()}, "the logistic loss"
+        )
     if len(candidates["gps"]):
         gps, first = float(candidates["gps"][0]), select_rows(result.events, slice(1))
         traces = event_traces(whitened, plan.templates, settings["approximant"], first, gps)

@@ -15,16 +15,19 @@ from gwdask.files import replacing, write_json
 from gwdask.inspiral.bank.files import read_bank
 from gwdask.pipeline import burst as burst_search
 from gwdask.pipeline.bank import obtain_bank
-from gwdask.pipeline.candidates import merge_candidates, write_candidates
+from gwdask.pipeline.candidates import merge_candidates
+from gwdask.pipeline.catalogue import compile_catalogue
 from gwdask.pipeline.condition import analysable_segments, condition
 from gwdask.pipeline.ingest import check_sources, open_strain
 from gwdask.pipeline.injection_plan import check_injections
-from gwdask.pipeline.inspiral import plan_inspiral, require_overlap, search_inspiral
+from gwdask.pipeline.inspiral import search_inspiral
+from gwdask.pipeline.inspiral_plan import check_ranking, plan_inspiral, require_overlap
+from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.report import write_report
 from gwdask.pipeline.run_folder import Run, check_folder, claim, prune, withdraw_results
 from gwdask.pipeline.simulate import check_simulation, simulated_strain
-from gwdask.pipeline.summary import Outcome, left_out, summarise
-from gwdask.pipeline.tables import GATES, INJECTIONS
+from gwdask.pipeline.summary import left_out, summarise
+from gwdask.pipeline.tables import CANDIDATES, GATES, INJECTIONS
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.model import load_model
 from gwdask.signals.noise_curves import curve_fingerprint
@@ -40,10 +43,12 @@ def check_run(config: Config, strain: Sequence[Path], run: Run) -> None:
     """Raise `InputError` for what can be seen to be wrong before a cluster starts."""
     check_folder(run)
     if "inspiral" in config.searches:
-        if isinstance(config.inspiral.bank, Path):
-            read_bank(config.inspiral.bank)
+        if isinstance(bank := config.inspiral.bank, Path):
+            read_bank(bank)
         else:
-            curve_fingerprint(config.inspiral.bank.noise_curve)
+            for part in bank if isinstance(bank, tuple) else [bank]:
+                curve_fingerprint(part.noise_curve)
+        check_ranking(config)
         if config.forest.model:
             load_model(config.forest.model)
     if "burst" in config.searches:
@@ -76,7 +81,7 @@ def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run)
             store = simulated_strain(client, config.simulation, folder / "strain")
         whitened, notes = _condition(client, config, store, folder / "whitened")
         first, simulated = next(iter(whitened.values())), store.simulated
-        origins, plan, burst_plan = [store.fingerprint, *store.origins], None, None
+        origins, plan, burst_plans = [store.fingerprint, *store.origins], None, []
         if len(whitened) > 1:
             # After an install this takes half a minute, in which the other search can go ahead.
             fire_and_forget(client.submit(compile_search, pure=False))
@@ -86,28 +91,28 @@ def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run)
             plan = plan_inspiral(config, first, read_bank(bank_path), origins)
             notes += plan.notes
         if "burst" in whitened:
-            burst_plan = burst_search.plan_bursts(config, whitened["burst"], first, origins)
-            notes += [note for note in burst_plan.injections.notes if note not in notes]
+            burst_plans = burst_search.plan_bursts(config, whitened["burst"], first, origins)
+            notes += [note for note in burst_plans[0].injections.notes if note not in notes]
         notes = _said(left_out(store, first) + notes)
 
         # Up to here the input may prove bad, and an earlier run's results have not been touched.
         withdraw_results(run)
         GATES.write(folder / GATES.path, first.gates(), simulated)
-        inspiral = burst = None
+        inspiral, bursts = None, {}
         if plan:
             with replacing(run.bank) as draft:
                 shutil.copyfile(bank_path, draft)
             inspiral = search_inspiral(client, config, first, plan, folder, simulated)
             notes += _said(inspiral.notes)
-        if burst_plan:
-            try:
-                burst = burst_search.search_bursts(client, config, burst_plan, folder, simulated)
-                notes += _said(burst.notes)
-            except burst_search.NoNetworkError as error:
-                if not inspiral:
-                    raise
-                notes += _said([error.note])
-        outcome = Outcome(store, whitened, plan, inspiral, burst, notes)
+        try:
+            for own in burst_plans:
+                bursts[own.name] = burst_search.search_bursts(client, own, folder, simulated)
+                notes += _said([note for note in bursts[own.name].notes if note not in notes])
+        except burst_search.NoNetworkError as error:
+            if not inspiral and not bursts:
+                raise
+            notes += _said([error.note])
+        outcome = Outcome(store, whitened, plan, inspiral, bursts, notes)
         _publish(outcome, config, strain, run)
         prune(folder / "strain", [store.path, *strain])
         prune(folder / "whitened", [own.stage.folder for own in whitened.values()])
@@ -143,11 +148,14 @@ def _said(notes: list[str]) -> list[str]:
 
 def _publish(outcome: Outcome, config: Config, strain: Sequence[Path], run: Run) -> None:
     results, simulated = outcome.results, outcome.store.simulated
-    if tables := [result.recovered for result in results if result.recovered]:
-        declared = [{name: table[name] for name in INJECTIONS.empty()} for table in tables]
-        INJECTIONS.write(run.folder / INJECTIONS.path, concatenate_rows(declared), simulated)
+    tables = [result.recovered for result in results if result.recovered]
+    injections = concatenate_rows([INJECTIONS.empty(), *tables])
+    if tables:
+        INJECTIONS.write(run.folder / INJECTIONS.path, injections, simulated)
     candidates = merge_candidates([result.candidates for result in results])
-    write_candidates(run.folder, candidates, simulated)
+    CANDIDATES.write_with_csv(run.folder / CANDIDATES.path, candidates, simulated)
+    catalogue = compile_catalogue(outcome, candidates, injections)
+    catalogue.write(run.folder, simulated)
     summary = summarise(config, strain, outcome, run.bank)
-    write_report(run.report, summary, candidates, outcome)
+    write_report(run.report, summary, candidates, catalogue, outcome)
     write_json(run.folder / "summary.json", summary)

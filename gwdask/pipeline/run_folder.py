@@ -20,10 +20,17 @@ _MARKER = "gwdask-run.json"
 # What file managers and file systems leave in a folder that a person would call empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _RESULTS = (
-    "summary.json", "candidates.parquet", "candidates.csv", "injections.parquet",
-    "inspiral/detections.parquet", "burst/pixels.parquet", "burst/waveforms.parquet",
-    "burst/candidates.parquet", "burst/injections.parquet", "burst/background.parquet",
-    "burst/efficiency.parquet", "report/index.html",
+    "summary.json", "injections.parquet", "inspiral/detections.parquet", "report/index.html",
+    *(
+        f"{table}.{ending}"
+        for table in ("candidates", "events", "segments", "sensitivity")
+        for ending in ("parquet", "csv")
+    ),
+    *(
+        f"{folder}/{table}.parquet"
+        for folder in ("burst", "imbh/burst")
+        for table in ("pixels", "waveforms", "candidates", "injections", "background", "efficiency")
+    ),
 )  # fmt: skip
 
 
@@ -45,20 +52,36 @@ class Run:
         return summary
 
     @property
-    def candidates(self) -> pandas.DataFrame:
-        """The candidates, most significant first."""
-        import pandas
+    def events(self) -> pandas.DataFrame:
+        """The one list of all searches, most significant first."""
+        return self._table("events")
 
-        return pandas.read_parquet(self._result("candidates.parquet"))
+    @property
+    def candidates(self) -> pandas.DataFrame:
+        """Each search's candidates, most significant first."""
+        return self._table("candidates")
+
+    @property
+    def segments(self) -> pandas.DataFrame:
+        """The time that was analysed, by search and detector."""
+        return self._table("segments")
+
+    @property
+    def sensitivity(self) -> pandas.DataFrame:
+        """Volumes and distances against the false-alarm rate. It is empty without injections."""
+        return self._table("sensitivity")
 
     @property
     def injections(self) -> pandas.DataFrame:
         """A row for each injection and search."""
+        if not self._result("injections.parquet").exists():
+            raise InputError(f"The run in {self.folder} has no injections.")
+        return self._table("injections")
+
+    def _table(self, name: str) -> pandas.DataFrame:
         import pandas
 
-        if not (path := self._result("injections.parquet")).exists():
-            raise InputError(f"The run in {self.folder} has no injections.")
-        return pandas.read_parquet(path)
+        return pandas.read_parquet(self._result(f"{name}.parquet"))
 
     def _result(self, name: str) -> Path:
         # The summary is written last.

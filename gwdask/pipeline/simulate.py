@@ -75,11 +75,14 @@ class _Simulation:
         spectra = Stage("spectra", out / DRAFT / "spectra", key)
         starts, ends = np.array([merger.span for merger in self.mergers]).reshape(-1, 2).T
 
+        # A task is sent only the signals that are near it.
+        bare = settings.model_copy(update={"signals": ()})
+
         def reader_for(detector: str, span: Span) -> BlockReader:
             if real:
                 noise = real.reader(client, spectra, settings.seed, detector, span)
             else:
-                noise = partial(_noise, self.models[detector], settings.seed, detector, span)
+                noise = partial(_noise, self.models[detector], bare, detector, span)
             rows = np.flatnonzero((starts < span[1]) & (ends > span[0])).tolist()
             nearby = [self.mergers[row] for row in rows]
             return partial(_with_mergers, noise, detector, span[0], nearby)
@@ -134,9 +137,10 @@ def _resolve_signals(
     return mergers, table
 
 
-def _noise(model: NoiseModel, seed: int, detector: str, span: Span) -> Block:
-    strain = gaussian_noise(model, seed, detector, *span)
-    glitches = add_glitches(strain, span[0], model, seed, detector) if model.realistic else []
+def _noise(model: NoiseModel, settings: SimulationSettings, detector: str, span: Span) -> Block:
+    strain, glitches = gaussian_noise(model, settings.seed, detector, *span), []
+    if model.realistic and settings.glitches:
+        glitches = add_glitches(strain, span[0], model, settings.seed, detector)
     return Block(strain, passing_masks(len(strain)), glitches)
 
 

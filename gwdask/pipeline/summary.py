@@ -3,7 +3,7 @@
 import platform
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,13 @@ from igwn_segments.utils import vote
 from gwdask.config.run import Config
 from gwdask.pipeline.bank import read_verification
 from gwdask.pipeline.burst import BurstResult
-from gwdask.pipeline.inspiral import InspiralPlan, InspiralResult
+from gwdask.pipeline.coincidence import Search
+from gwdask.pipeline.inspiral import InspiralResult
+from gwdask.pipeline.inspiral_plan import InspiralPlan
+from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.run_folder import FORMAT_VERSION
 from gwdask.pipeline.whitened import WhitenedStrain
-from gwdask.significance.slides import YEAR
+from gwdask.significance.slides import YEAR, Ring
 from gwdask.strain.store import StrainStore
 
 _PACKAGES = (
@@ -43,13 +46,16 @@ SUMMARY_KEYS = {
     "ranking": "By search, the ranking statistic",
     "candidates": "The number of candidates",
     "inspiral": "The numbers of `templates`, `triggers`, `slides` and loud events "
-    "`removed_from_background`, and `bank_verification`, which is null for another program's bank",
+    "`removed_from_background`; `bank_verification`, which is null for another program's bank; the "
+    "search for quiet `partners`; the `combinations` of live detectors, each with its `seconds` "
+    "and `background_years`; and how the ranking's `trees` were trained",
     "forest": "By detector, where a forest was tried on injections: the numbers of `noise` and "
     "`signals`, each statistic's `gains` at the lowest supported rate, features' `importances`, "
     "and a study's `scan`, best first",
     "burst": "Its own `analysed_seconds`, `dropped_seconds` and `coincident_seconds`; the numbers "
     "of `lags` and of events `removed_from_background`; the `tiers` of its lags; the deep "
-    "tier's `floors` by ranking; and the `known_events`",
+    "tier's `floors` by ranking; and the `known_events`. With both configurations there are "
+    "also `burst-imbh` and `boosting-imbh`",
     "boosting": "With the burst search's learned ranking: how each of its `folds` was trained, "
     "their `importances`, and by set and ranking the `gains` at one `far`",
     "notes": "What the run did differently from what was asked, or that a reader should know",
@@ -69,29 +75,6 @@ def left_out(store: StrainStore, whitened: WhitenedStrain) -> list[str]:
     ]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What a run found. The parts of a search that did not run are None."""
-
-    store: StrainStore
-    whitened: dict[str, WhitenedStrain]
-    """By search."""
-    plan: InspiralPlan | None
-    inspiral: InspiralResult | None
-    burst: BurstResult | None
-    notes: list[str]
-
-    @property
-    def reported(self) -> WhitenedStrain:
-        """The first search's strain, whose time and gates the run reports."""
-        return next(iter(self.whitened.values()))
-
-    @property
-    def results(self) -> list[InspiralResult | BurstResult]:
-        """Of the searches that ran."""
-        return [result for result in (self.inspiral, self.burst) if result]
-
-
 def summarise(
     config: Config, strain: Sequence[Path], outcome: Outcome, bank: Path
 ) -> dict[str, Any]:
@@ -108,7 +91,7 @@ def summarise(
         "analysed_seconds": {name: abs(whitened.live_segments(name)) for name in store.detectors},
         "dropped_seconds": {name: whitened.dropped(name) for name in store.detectors},
         "coincident_seconds": abs(vote(map(whitened.live_segments, whitened.detectors), 2)),
-        "background_years": {},
+        "background_years": outcome.background_years,
         "ranking": {},
         "candidates": sum(len(result.candidates["gps"]) for result in results),
         "inspiral": None,
@@ -123,10 +106,11 @@ def summarise(
     }
     if outcome.plan and outcome.inspiral:
         _add_inspiral(summary, outcome.plan, outcome.inspiral, bank)
-    if outcome.burst:
-        _add_burst(summary, outcome.burst)
-    for search, ranking in summary["ranking"].items():
-        summary["config"][search]["ranking"] = ranking
+    for name, result in outcome.bursts.items():
+        _add_burst(summary, name, result)
+    if len(outcome.bursts) == 1:
+        chosen = {"threshold": result.maps.least_rho, "folds": len(result.lags.rings)}
+        summary["config"]["burst"] |= chosen | {"ranking": summary["ranking"]["burst"]}
     return summary
 
 
@@ -134,15 +118,18 @@ def _add_inspiral(
     summary: dict[str, Any], plan: InspiralPlan, result: InspiralResult, bank: Path
 ) -> None:
     verification = read_verification(bank)
-    summary["config"]["inspiral"]["snr_threshold"] = plan.threshold
-    summary["background_years"]["inspiral"] = plan.background_years
-    summary["ranking"]["inspiral"] = "reweighted"
+    summary["ranking"]["inspiral"] = ranking = result.ranking.statistic.name
+    summary["config"]["inspiral"] |= {"snr_threshold": plan.threshold, "ranking": ranking}
+    model, ring = result.ranking.model, plan.ring
     summary["inspiral"] = {
         "templates": len(plan.templates),
         "bank_verification": verification and asdict(verification),
         "triggers": len(result.clean.triggers),
         "slides": len(plan.slide_seconds),
         "removed_from_background": result.removed_from_background,
+        "partners": result.partners,
+        "combinations": _combinations(result.search, ring) if ring else {},
+        "trees": model and {"folds": model.record.folds, "importances": model.importances()},
     }
     summary["forest"] = {
         name: {key: getattr(verdict, key) for key in ("noise", "signals", "gains", "importances")}
@@ -151,12 +138,24 @@ def _add_inspiral(
     }
 
 
-def _add_burst(summary: dict[str, Any], result: BurstResult) -> None:
+def _combinations(search: Search, ring: Ring) -> dict[str, dict[str, float]]:
+    slides = range(1), range(1, len(search.slide_seconds) + 1)
+    return {
+        ",".join(name for bit, name in enumerate(search.detectors) if mask >> bit & 1): {
+            "seconds": seconds,
+            "background_years": background / YEAR,
+        }
+        for mask, (seconds, background) in enumerate(
+            zip(*map(ring.seconds_by_combination, slides), strict=True)
+        )
+        if seconds or background
+    }
+
+
+def _add_burst(summary: dict[str, Any], search: str, result: BurstResult) -> None:
     maps, lags = result.maps, result.lags
-    summary["config"]["burst"] |= {"threshold": maps.least_rho, "folds": len(lags.rings)}
-    summary["background_years"]["burst"] = sum(lags.seconds) / YEAR
-    summary["ranking"]["burst"] = result.learning.rankings[0].name
-    summary["burst"] = {
+    summary["ranking"][search] = result.learning.rankings[0].name
+    summary[search] = {
         "analysed_seconds": {name: abs(maps.live_segments(name)) for name in maps.detectors},
         "dropped_seconds": {name: maps.dropped(name) for name in maps.detectors},
         "coincident_seconds": lags.coincident_seconds,
@@ -174,7 +173,7 @@ def _add_burst(summary: dict[str, Any], result: BurstResult) -> None:
         "known_events": result.known_events,
     }
     if (model := result.learning.model) and result.study:
-        summary["boosting"] = {
+        summary[search.replace("burst", "boosting")] = {
             "folds": model.record.folds,
             "importances": [trees.importances() for trees in model.folds],
             "far": result.study.far,

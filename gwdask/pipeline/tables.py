@@ -1,81 +1,10 @@
 """Every table in a run folder, declared once for its writer, its readers and the manual."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from gwdask.arrays import Columns
 from gwdask.burst.statistics import STATISTICS
 from gwdask.config.section import DETECTORS
-from gwdask.files import replacing
+from gwdask.pipeline.table import Column, Table
 from gwdask.ranking import boosting
 from gwdask.ranking.features import FEATURES
-
-
-class Column(NamedTuple):
-    """A column. NaN is stored as null."""
-
-    name: str
-    type: str
-    """Arrow's name for it."""
-    unit: str
-    meaning: str
-
-
-@dataclass(frozen=True)
-class Table:
-    """A Parquet table, or a folder of its parts."""
-
-    path: str
-    """Within the run folder."""
-    version: int
-    meaning: str
-    columns: tuple[Column, ...]
-
-    def schema(self, simulated: bool = False) -> pa.Schema:
-        """Arrow's schema, whose metadata give the version, the units, and the data's origin."""
-        fields = [
-            pa.field(name, pa.type_for_alias(kind), metadata={"unit": unit, "meaning": meaning})
-            for name, kind, unit, meaning in self.columns
-        ]
-        origin = "simulated" if simulated else "detector"
-        return pa.schema(fields, {"gwdask_format": str(self.version), "gwdask_data": origin})
-
-    def to_arrow(self, columns: Columns, simulated: bool = False) -> pa.Table:
-        """The declared columns, in order and of the declared types."""
-        schema = self.schema(simulated)
-        arrays = [
-            pa.array(columns[field.name], from_pandas=True).cast(field.type, safe=False)
-            for field in schema
-        ]
-        return pa.Table.from_arrays(arrays, schema=schema)
-
-    def empty(self) -> Columns:
-        """Columns without rows."""
-        return {
-            name: np.empty(0, "U" if kind == "string" else kind) for name, kind, *_ in self.columns
-        }
-
-    @contextmanager
-    def writer(self, path: Path, simulated: bool) -> Iterator[Callable[[Columns], None]]:
-        """Yield a function that adds rows to the file, which appears when the block succeeds."""
-        strings = [column.name for column in self.columns if column.type == "string"]
-        with (
-            replacing(path) as draft,
-            pq.ParquetWriter(draft, self.schema(simulated), use_dictionary=strings) as file,
-        ):
-            yield lambda columns: file.write_table(self.to_arrow(columns, simulated))
-
-    def write(self, path: Path, columns: Columns, simulated: bool) -> None:
-        """Replace the file at `path`."""
-        with self.writer(path, simulated) as add:
-            add(columns)
 
 
 def _by_detector(column: str, kind: str, unit: str, meaning: str) -> list[Column]:
@@ -104,6 +33,9 @@ TRIGGERS = Table(
         Column("reduced_chisq", "float32", "", "The 16-bin chi-squared over its 30 degrees"),
         Column("reweighted_snr", "float32", "", "The SNR, lowered where the chi-squared is high"),
         Column("sigma", "float32", "Mpc", "Where the template, optimally placed, has an SNR of 1"),
+        Column("sg_chisq", "float32", "", "The sine-Gaussian test's value; 1 where it is not made"),
+        Column("psd_variation", "float32", "", "PyCBC's measure of the noise in the last 8 s"),
+        Column("drift", "float32", "", "The SNR's variance in the 16 s round it"),
     ),
 )
 
@@ -112,6 +44,17 @@ CLUSTERED_TRIGGERS = Table(
     1,
     "With `inspiral.cluster_window`: the triggers with the bank's highest SNR in that window.",
     TRIGGERS.columns,
+)
+
+SCORED_TRIGGERS = Table(
+    "inspiral/scored",
+    1,
+    "What coincidence pairs: the triggers and their quiet partners, with their scores.",
+    (
+        *TRIGGERS.only("detector", "gps", "template", "snr", "phase", "reweighted_snr", "sigma"),
+        Column("role", "int8", "", "0 for a quiet partner, 2 for a seed, and otherwise 1"),
+        Column("score", "float32", "", "Its part of a coincidence's [rank](ranking.md)"),
+    ),
 )
 
 Q_TRIGGERS = Table(
@@ -138,7 +81,9 @@ CANDIDATES = Table(
     "One row for each event and search, most significant first. `candidates.csv` holds the same. "
     "A burst has no template.",
     (
-        Column("search", "string", "", "The search that found it: `inspiral` or `burst`"),
+        Column(
+            "search", "string", "", "`inspiral`, `burst`, or with both configurations `burst-imbh`"
+        ),
         Column("gps", "float64", "s", "When the template peaks, or a burst's centre"),
         Column("detectors", "string", "", "Those that saw it, such as `H1,L1`"),
         Column("single_detector", "bool", "", "Whether it is a loud trigger without a partner"),
@@ -150,6 +95,9 @@ CANDIDATES = Table(
         Column("rank", "float64", "", "The ranking statistic"),
         Column("far", "float64", "1/year", "The false-alarm rate"),
         Column("far_is_limit", "bool", "", "Whether no background is as loud: `far` is a bound"),
+        Column(
+            "far_exclusive", "float64", "1/year", "Without its own and likely signals' triggers"
+        ),
         _TEMPLATE,
         Column("mass1", "float64", "solar masses", "The template's, in the detector frame"),
         Column("mass2", "float64", "solar masses", "The template's, in the detector frame"),
@@ -160,13 +108,73 @@ CANDIDATES = Table(
     ),
 )
 
+EVENTS = Table(
+    "events.parquet",
+    1,
+    "The [one list](events.md) of all searches, most significant first. `events.csv` holds the "
+    "same. Times and masses are a template's if there is one; the rest is the best candidate's.",
+    (
+        Column("name", "string", "", "GWYYMMDD_HHMMSS, in UTC"),
+        *CANDIDATES.only("gps"),
+        Column("far", "float64", "1/year", "The inclusive false-alarm rate, of all the searches"),
+        *CANDIDATES.only("far_is_limit", "far_exclusive"),
+        Column("p_astro", "float64", "", "The probability that it is a signal"),
+        Column("flags", "string", "", "[Doubts about the data](events.md#flags), or empty"),
+        Column("searches", "string", "", "All that have it in this list"),
+        *CANDIDATES.only("search", "detectors", "single_detector", "snr"),
+        *CANDIDATES.only(*(f"snr_{name}" for name in DETECTORS)),
+        *CANDIDATES.only("chirp_mass", "mass1", "mass2", "spin1z", "spin2z", "simulated"),
+    ),
+)
+
+SEGMENTS = Table(
+    "segments.parquet",
+    1,
+    "The time that was analysed, without gaps, vetoes and gates. `segments.csv` holds the same.",
+    (
+        *CANDIDATES.only("search"),
+        _DETECTOR,
+        Column("start", "float64", "s", "The GPS time at which it starts"),
+        Column("end", "float64", "s", "The GPS time at which it ends"),
+    ),
+)
+
+SENSITIVITY = Table(
+    "sensitivity.parquet",
+    1,
+    "The [sensitivity](events.md#sensitivity) to each set of injections. `sensitivity.csv` holds "
+    "the same. Volumes are null for a set without weights.",
+    (
+        Column("set", "string", "", "Of injections"),
+        Column("search", "string", "", "A search, or `combined` for the list of events"),
+        Column("detectors", "string", "", "Those that were live, or empty for all the time"),
+        Column("lightest", "float64", "solar masses", "Where a bin of chirp mass starts, or null"),
+        Column("heaviest", "float64", "solar masses", "Where it ends, in the source's frame"),
+        Column("far", "float64", "1/year", "The threshold on the false-alarm rate"),
+        Column("injections", "int32", "", "The number of such injections"),
+        Column("found", "int32", "", "How many of them are as rare"),
+        *(
+            column
+            for name, unit, meaning in (
+                ("volume", "Mpc³", "The mean volume in which such sources are found"),
+                ("volume_time", "Mpc³ years", "That times the time"),
+                ("distance", "Mpc", "The radius of a sphere of that volume"),
+            )
+            for column in (
+                Column(name, "float64", unit, meaning),
+                Column(f"{name}_error", "float64", unit, "From resampling blocks of time"),
+            )
+        ),
+    ),
+)
+
 INJECTIONS = Table(
     "injections.parquet",
     1,
     "With `injections`: one row for each injection and search, found or missed.",
     (
         Column("set", "string", "", "The population's name, or the file's without its ending"),
-        Column("search", "string", "", "The search that looked for it: `inspiral` or `burst`"),
+        Column("search", "string", "", "The search that looked for it"),
         Column("gps", "float64", "s", "The merger at the Earth's centre, as the model counts it"),
         Column("distance", "float64", "Mpc", "The luminosity distance"),
         Column("optimal_snr", "float64", "", "The detectors' in quadrature; 0 if none has data"),
@@ -221,7 +229,7 @@ SINGLES = Table(
     1,
     "The triggers that the [forest](forest.md) sees, of noise and injections, with features.",
     (
-        *(column for column in TRIGGERS.columns if column.name not in ("snr", "phase", "sigma")),
+        *TRIGGERS.only("detector", "gps", "template", "reduced_chisq", "reweighted_snr"),
         Column("injected", "bool", "", "Whether it is an injection's"),
         Column("injection", "int32", "", "That injection's row in `injections.parquet`, or null"),
         Column("score", "float64", "", "The forest's, from 0 to 1 and out of fold; null if none"),
@@ -370,10 +378,14 @@ BURST_EFFICIENCY = Table(
 )
 
 TABLES = (
+    EVENTS,
+    SEGMENTS,
+    SENSITIVITY,
     CANDIDATES,
     INJECTIONS,
     TRIGGERS,
     CLUSTERED_TRIGGERS,
+    SCORED_TRIGGERS,
     Q_TRIGGERS,
     GATES,
     SINGLES,

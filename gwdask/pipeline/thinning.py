@@ -8,36 +8,39 @@ from pathlib import Path
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
+from gwdask.arrays import Columns, select_rows
 from gwdask.files import load_table, save_table
+from gwdask.inspiral.terms import Terms
 from gwdask.pipeline.stage import Stage
-from gwdask.pipeline.tables import TRIGGERS
-from gwdask.pipeline.triggers import MEASURES, Triggers
+from gwdask.pipeline.triggers import Triggers
 
 # Each part of the first pass sends the client a row for every template.
 _MOST_PARTS = 64
-_PEAKS = "peaks.npz"
 
 
 def thin(
-    client: Client, stage: Stage, triggers: Triggers, detectors: Sequence[str], least_rank: float
-) -> Triggers:
-    """Keep the triggers that reach `least_rank` with their template's loudest in other detectors.
+    client: Client, stage: Stage, triggers: Triggers, detectors: Sequence[str], terms: Terms,
+    least_rank: float,
+) -> Triggers:  # fmt: skip
+    """Keep the triggers that reach `least_rank` with their template's best in other detectors.
 
     The copy lies in the folder of `stage`.
     """
     files = [file for file in triggers.files if file.rows]
-    count = min(len(files), _MOST_PARTS)
+    count, size = min(len(files), _MOST_PARTS), len(terms.templates)
     scans = {
-        f"peaks-{first}": partial(_scan, replace(triggers, files=files[first::count]), detectors)
+        f"peaks-{first}": partial(
+            _scan, replace(triggers, files=files[first::count]), detectors, size
+        )
         for first in range(count)
     }
-    peaks = replace(stage, name="slides (scan)").run_tables(client, scans)
-    save_table(stage.folder / _PEAKS, _peaks(peaks["template"], peaks["snrs"]))
+    peaks = replace(stage, name="slides (scan)").run_tables(client, scans)["peaks"].max(axis=0)
+    limits = stage.folder / f"limits-{least_rank}.npz"
+    save_table(limits, {"least": terms.least_scores(peaks, least_rank)})
 
     paths = [stage.folder / f"thinned-{least_rank}-{index}.parquet" for index in range(len(files))]
     copies = {
-        path.stem: partial(_copy, replace(triggers, files=[file]), detectors, least_rank, path)
+        path.stem: partial(_copy, replace(triggers, files=[file]), detectors, limits, path)
         for file, path in zip(files, paths, strict=True)
     }
     rows = replace(stage, name="slides (thin)").run(client, copies)
@@ -48,32 +51,18 @@ def thin(
     return replace(triggers, files=kept)
 
 
-def _peaks(templates: Integers, snrs: Floats) -> Columns:
-    """For every template up to the last, the highest of `snrs` (rows, detectors)."""
-    highest = np.zeros((snrs.shape[1], templates.max(initial=0) + 1), np.float32)
-    for own, values in zip(highest, snrs.T, strict=True):
-        np.maximum.at(own, templates, values)
-    return {"template": np.arange(highest.shape[1]), "snrs": highest.T}
+def _scan(triggers: Triggers, detectors: Sequence[str], size: int) -> Columns:
+    peaks = np.full(size * len(detectors), -np.inf, np.float32)
+    for batch in triggers.batches(detectors, ["template", "score"]):
+        np.maximum.at(peaks, batch["template"] * len(detectors) + batch["detector"], batch["score"])
+    return {"peaks": peaks.reshape(1, size, -1)}
 
 
-def _scan(triggers: Triggers, detectors: Sequence[str]) -> Columns:
-    peaks = {"template": np.empty(0, int), "snrs": np.empty((0, len(detectors)), np.float32)}
-    for batch in triggers.batches(detectors, ["template", "reweighted_snr"]):
-        own = batch["detector"][:, None] == np.arange(len(detectors))
-        more = {"template": batch["template"], "snrs": own * batch["reweighted_snr"][:, None]}
-        peaks = _peaks(*concatenate_rows([peaks, more]).values())
-    return peaks
-
-
-def _copy(triggers: Triggers, detectors: Sequence[str], least_rank: float, path: Path) -> int:
-    peaks = load_table(path.with_name(_PEAKS))["snrs"].astype(float) ** 2
-    # Rounding must not lose an event at the very limit.
-    needed = least_rank**2 * (1 - 1e-9) - (peaks.sum(axis=1, keepdims=True) - peaks)
-    count = 0
-    with TRIGGERS.writer(path, simulated=False) as add:
-        for batch in triggers.batches(detectors, MEASURES):
-            power = batch["reweighted_snr"].astype(float) ** 2
-            kept = select_rows(batch, power >= needed[batch["template"], batch["detector"]])
+def _copy(triggers: Triggers, detectors: Sequence[str], limits: Path, path: Path) -> int:
+    least, count = load_table(limits)["least"], 0
+    with triggers.table.writer(path, simulated=False) as add:
+        for batch in triggers.batches(detectors, triggers.measures):
+            kept = select_rows(batch, batch["score"] >= least[batch["template"], batch["detector"]])
             if len(kept["gps"]):
                 add(kept | {"detector": np.array(detectors)[kept["detector"]]})
                 count += len(kept["gps"])

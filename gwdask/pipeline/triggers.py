@@ -13,9 +13,10 @@ import pyarrow.dataset
 import pyarrow.parquet
 from distributed import Client
 
-from gwdask.arrays import Columns, Integers
+from gwdask.arrays import Columns, Integers, select_rows
 from gwdask.clustering import loudest_within
 from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.table import Table
 from gwdask.pipeline.tables import CLUSTERED_TRIGGERS, TRIGGERS
 from gwdask.significance.slides import microseconds
 from gwdask.significance.tiles import accumulate
@@ -26,7 +27,6 @@ _VERSION = 2
 _ROWS_IN_BATCH = 131_072
 # Seconds. Windows are compared in whole microseconds, so a little more is read.
 _ROUNDING = 1e-3
-MEASURES = [column.name for column in TRIGGERS.columns if column.name != "detector"]
 
 
 class TriggerFile(NamedTuple):
@@ -44,6 +44,7 @@ class Triggers:
 
     stage: Stage
     files: list[TriggerFile]
+    table: Table = TRIGGERS
 
     def __len__(self) -> int:
         return sum(file.rows for file in self.files)
@@ -62,11 +63,16 @@ class Triggers:
         ]
         return replace(self, files=files)
 
-    def blocks(self) -> list[tuple[float, float]]:
-        """GPS ranges that share the triggers out evenly, about `TRIGGERS_IN_TASK` to each."""
+    @property
+    def measures(self) -> list[str]:
+        """Every column but `detector`."""
+        return [column.name for column in self.table.columns if column.name != "detector"]
+
+    def blocks(self, most: int | None = None) -> list[tuple[float, float]]:
+        """GPS ranges that share the triggers out evenly, `most` or `TRIGGERS_IN_TASK` to each."""
         spans, rows = self.extents()
         times, before = accumulate(spans, rows)
-        blocks = math.ceil(len(self) / TRIGGERS_IN_TASK)
+        blocks = math.ceil(len(self) / (most or TRIGGERS_IN_TASK))
         cuts = np.interp(np.linspace(0, before[-1], blocks + 1)[1:-1], before, times)
         return list(pairwise([float(spans.min()), *cuts.tolist(), float(spans.max())]))
 
@@ -82,6 +88,21 @@ class Triggers:
                     found = {name: batch[name].to_numpy() for name in columns}
                     yield found | {"detector": numbers.astype(np.int8)[names.indices.to_numpy()]}
 
+    def read(
+        self, detector: str, start: float, end: float, by: str = "snr", least: float = 0.0
+    ) -> Columns:
+        """The `measures` of those whose column `by` reaches `least`, by time and then template."""
+        field = pyarrow.dataset.field
+        wanted = (field("detector") == detector) & (field("gps") >= start) & (field("gps") < end)
+        paths = [str(file.path) for file in self.touching([(start, end)]).files]
+        table = pyarrow.dataset.dataset(paths, self.table.schema(), "parquet").to_table(
+            self.measures, wanted & (field(by) >= least), use_threads=False
+        )
+        found = {name: table[name].to_numpy() for name in self.measures}
+        # Several times as fast as `lexsort`.
+        moments = np.unique(found["gps"], return_inverse=True)[1]
+        return select_rows(found, np.argsort(moments << 32 | found["template"]))
+
     def loudest(
         self, detector: str, block: tuple[float, float], by: str, window: float, least: float = 0.0
     ) -> Columns:
@@ -90,19 +111,9 @@ class Triggers:
         Only those in which that column reaches `least` take part. They come in order of time.
         """
         start, end = block[0] - window - _ROUNDING, block[1] + window + _ROUNDING
-        field = pyarrow.dataset.field
-        wanted = (field("detector") == detector) & (field("gps") >= start) & (field("gps") < end)
-        paths = [str(file.path) for file in self.touching([(start, end)]).files]
-        table = pyarrow.dataset.dataset(paths, TRIGGERS.schema(), "parquet").to_table(
-            MEASURES, wanted & (field(by) >= least), use_threads=False
-        )
-        gps, template, loudness = (table[name].to_numpy() for name in ("gps", "template", by))
-        # By time and then by template, several times as fast as `lexsort`.
-        order = np.argsort(np.unique(gps, return_inverse=True)[1] << 32 | template)
-        keep = loudest_within(microseconds(gps[order]), loudness[order], int(microseconds(window)))
-        rows = order[keep]
-        table = table.take(rows[(gps[rows] >= block[0]) & (gps[rows] < block[1])])
-        found = {name: table[name].to_numpy() for name in MEASURES}
+        found = self.read(detector, start, end, by, least)
+        keep = loudest_within(microseconds(found["gps"]), found[by], int(microseconds(window)))
+        found = select_rows(found, keep & (found["gps"] >= block[0]) & (found["gps"] < block[1]))
         return found | {"detector": np.full(len(found["gps"]), detector)}
 
 

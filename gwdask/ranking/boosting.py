@@ -1,19 +1,16 @@
 """The statistic of Mishra et al. (2021): XGBoost's probability that a burst is a signal."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 from scipy.special import expit
 
 from gwdask.arrays import Columns, Floats, Integers
+from gwdask.ranking.boosters import Booster
 from gwdask.ranking.storage import Conditions, ModelFormat
-
-if TYPE_CHECKING:
-    import xgboost
 
 FORMAT = ModelFormat("boosting", 1, "burst/boosting.npz")
 FEATURES = (
@@ -54,25 +51,14 @@ def reduced_snr(events: Columns, margins: Floats, penalise_blips: bool) -> Float
 
 
 @dataclass(frozen=True, eq=False)
-class Boosted:
-    """One sum of trees."""
+class Boosted(Booster):
+    """Trees that see features by their bins."""
 
     edges: Floats
-    trees: Integers
-    """The bytes of XGBoost's own binary JSON."""
-
-    @cached_property
-    def booster(self) -> xgboost.Booster:
-        """On one thread."""
-        # Importing it takes over a second, which a run without it is spared.
-        import xgboost
-
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees.tobytes()))
 
     def margins(self, events: Columns) -> Floats:
         """The log odds that each is a signal."""
-        rows = binned(events, self.edges).astype(np.float32)
-        return np.asarray(self.booster.inplace_predict(rows)).reshape(len(rows))
+        return self.sums(binned(events, self.edges).astype(np.float32))
 
     def shifts(self, events: Columns) -> Floats:
         """What each feature adds to the `margins`, as Shapley values: (events, features)."""
@@ -83,9 +69,7 @@ class Boosted:
 
     def importances(self) -> dict[str, float]:
         """Each feature's share of the fall in the loss."""
-        gains = self.booster.get_score(importance_type="total_gain")
-        values = np.array([gains.get(f"f{column}", 0.0) for column in range(len(FEATURES))])
-        return dict(zip(FEATURES, (values / (values.sum() or 1)).tolist(), strict=True))
+        return dict(zip(FEATURES, self.gain_shares().tolist(), strict=True))
 
 
 class Record(BaseModel):
@@ -120,9 +104,9 @@ def load_boosting(path: Path) -> BoostingModel:
         record = Record(**content)
         count = len(record.conditions.features)
         folds = [
-            Boosted(arrays[f"{fold}.edges"].reshape(count, _EDGES), arrays[f"{fold}.trees"])
+            Boosted(arrays[f"{fold}.trees"], arrays[f"{fold}.edges"].reshape(count, _EDGES))
             for fold in range(len(record.folds))
         ]
-        if any(not own.trees.size or own.booster.num_features() != count for own in folds):
+        if not all(own.is_sound(count) for own in folds):
             raise ValueError
     return BoostingModel(record, folds)

@@ -13,6 +13,8 @@ CLUSTER_WINDOW = 0.025
 """Seconds."""
 REACH = 10.0
 """The seconds on each side of a trigger that features look at. The box may begin earlier."""
+TRACK = ("chirp_mass", "duration", "f_start", "f_end")
+"""What features need to know of a template."""
 _OF_CLUSTER = ("gps", "start", "end", "snr", "frequency", "f_start", "f_end")
 
 FEATURES = {
@@ -41,8 +43,21 @@ FEATURES = {
 """Each feature's unit and meaning. Where there is no cluster, all that describe it are 0."""
 
 
+def paper_features(
+    triggers: Columns, tracks: Columns, neighbours: Columns, clusters: Columns
+) -> Columns:
+    """The `FEATURES` of triggers whose templates have these `tracks`."""
+    gps = triggers["gps"]
+    return (
+        neighbour_features(triggers, neighbours)
+        | nearby_cluster_features(gps, clusters)
+        | box_features(gps, tracks["duration"], tracks["f_start"], tracks["f_end"], clusters)
+        | {"snr": triggers["snr"], "chirp_mass": tracks["chirp_mass"]}
+    )
+
+
 def neighbour_features(triggers: Columns, neighbours: Columns) -> Columns:
-    """How `triggers` stand among `neighbours`, which include them and are in order of time.
+    """How `triggers` stand among `neighbours`, which are in order of time.
 
     Both have the columns `gps` and `snr`.
     """
@@ -51,7 +66,8 @@ def neighbour_features(triggers: Columns, neighbours: Columns) -> Columns:
         rows = _rows_within(neighbours["gps"], triggers["gps"], seconds)
         count, loudest = _find_loudest(*rows, neighbours["snr"])
         features[f"count_{name}"] = count
-        features[f"excess_{name}"] = neighbours["snr"][loudest] - triggers["snr"]
+        excess = np.append(neighbours["snr"], 0)[loudest] - triggers["snr"]
+        features[f"excess_{name}"] = np.maximum(excess, 0)
     del features["count_100ms"]
     return features
 
@@ -63,7 +79,7 @@ def nearby_cluster_features(gps: Floats, clusters: Columns) -> Columns:
 
 
 def box_features(
-    gps: Floats, duration: Floats, f_low: float, f_end: Floats, clusters: Columns
+    gps: Floats, duration: Floats, f_low: Floats | float, f_end: Floats, clusters: Columns
 ) -> Columns:
     """The loudest of `clusters` in each trigger's box.
 
@@ -71,7 +87,7 @@ def box_features(
     A cluster is in the box if it peaks after the track starts and at most `REACH` after it ends,
     begins before it ends, and overlaps its frequencies. Clusters are in order and never overlap.
     """
-    clusters = select_rows(clusters, clusters["f_end"] > f_low)
+    clusters = select_rows(clusters, clusters["f_end"] > np.min(f_low, initial=np.inf))
     first = np.searchsorted(clusters["gps"], gps - duration, "right")
     last = np.minimum(
         np.searchsorted(clusters["start"], gps), _rows_within(clusters["gps"], gps, REACH)[1]

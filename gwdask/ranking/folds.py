@@ -34,6 +34,10 @@ class Folds:
         )
         return ~(earlier | own | later), own
 
+    def training_share(self, repeat: int) -> float:
+        """Of long data, that `by_time` lets a model learn from."""
+        return 0.5 - self.guard / self._grid(repeat)[0]
+
     def at_random(self, labels: Booleans, repeat: int, fold: int) -> Split:
         """Hold out a random half of each class. This leaks: a glitch's triggers fall in both."""
         order = np.lexsort((self._random(repeat).random(len(labels)), labels))

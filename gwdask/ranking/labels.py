@@ -7,8 +7,10 @@ from gwdask.clustering import least_nearby
 from gwdask.ranking.features import loudest_near
 from gwdask.significance.slides import SECOND, microseconds
 
-# Seconds. A template without the signal's spins may end this far from its merger.
-_ASSOCIATION = 0.1
+SIGNIFICANT_RATE = 1.0
+"""Per year. A rarer candidate may well be real, and is not learned as noise."""
+ASSOCIATION = 0.1
+"""Seconds. A template without the signal's spins may end this far from its merger."""
 # An injection owns a trigger if it has raised the SNR there by this ratio.
 _RAISED = 1.1
 
@@ -18,7 +20,7 @@ def triggers_of_injections(arrivals: Floats, triggers: Columns, clean: Columns) 
 
     It is -1 if there is none, or if the `clean` strain has one about as loud, as on a glitch.
     """
-    rows, rivals = (loudest_near(each, arrivals, _ASSOCIATION) for each in (triggers, clean))
+    rows, rivals = (loudest_near(each, arrivals, ASSOCIATION) for each in (triggers, clean))
     snr, rival_snr = np.append(triggers["snr"], 0)[rows], np.append(clean["snr"], 0)[rivals]
     return np.where(snr > _RAISED * rival_snr, rows, -1)
 

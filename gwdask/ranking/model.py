@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,19 @@ class Conditions(storage.Conditions):
     chirp_masses: tuple[float, float]
     """Its least and greatest, in solar masses."""
     templates: int
+
+    def objections(self, run: storage.Conditions) -> Iterator[str]:
+        """Those to the bank come first."""
+        assert isinstance(run, Conditions)
+        (least, most), (low, high) = self.chirp_masses, run.chirp_masses
+        if low < least / _MASS_MARGIN or high > most * _MASS_MARGIN:
+            yield (
+                f"it knows chirp masses of {least:.3g}-{most:.3g}, and the bank's are "
+                f"{low:.3g}-{high:.3g}"
+            )
+        if not 1 / _SIZE_MARGIN <= run.templates / self.templates <= _SIZE_MARGIN:
+            yield f"it knows a bank of {self.templates:,} templates, and not of {run.templates:,}"
+        yield from super().objections(run)
 
 
 class Record(BaseModel):
@@ -67,19 +81,7 @@ def load_model(path: Path) -> Model:
 
 def require_fit(path: Path, run: Conditions) -> None:
     """Raise `InputError` unless the model at `path` can be trusted to score this `run`."""
-    storage.refuse_model(path, _objections(load_model(path).record, run))
-
-
-def _objections(record: Record, run: Conditions) -> Iterator[str]:
-    trained = record.conditions
-    (least, most), (low, high) = trained.chirp_masses, run.chirp_masses
-    if low < least / _MASS_MARGIN or high > most * _MASS_MARGIN:
-        yield (
-            f"it knows chirp masses of {least:.3g}-{most:.3g}, and the bank's are "
-            f"{low:.3g}-{high:.3g}"
-        )
-    if not 1 / _SIZE_MARGIN <= run.templates / trained.templates <= _SIZE_MARGIN:
-        yield f"it knows a bank of {trained.templates:,} templates, and not of {run.templates:,}"
-    for detector in sorted(run.segments.keys() - record.training.keys()):
-        yield f"it has no forest for {detector}"
-    yield from trained.objections(run)
+    record = load_model(path).record
+    missing = sorted(run.segments.keys() - record.training.keys())
+    lacks = (f"it has no forest for {detector}" for detector in missing)
+    storage.refuse_model(path, chain(lacks, record.conditions.objections(run)))

@@ -1,5 +1,7 @@
 """Errors from resampling blocks of time, since the events of one glitch are not independent."""
 
+import math
+
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
@@ -12,6 +14,12 @@ def block_draws(count: int) -> Integers:
     """Shaped (resamplings, blocks): how often each is drawn. The first is the data as they are."""
     draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, _RESAMPLINGS)
     return np.vstack([np.ones(count, int), draws])
+
+
+def blocks_of_time(gps: Floats) -> tuple[Integers, Integers]:
+    """Each time's block, of which all hold as many; and their `block_draws`."""
+    count = min(math.isqrt(len(gps)), MOST_BLOCKS)
+    return np.argsort(np.argsort(gps)) * count // len(gps), block_draws(count)
 
 
 def spread(resampled: Floats) -> Floats:

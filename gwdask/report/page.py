@@ -16,7 +16,11 @@ MOST_LISTED = 20
 
 
 def render_page(
-    summary: Mapping[str, Any], candidates: Columns, bursts: Columns, figures: Mapping[str, bytes]
+    summary: Mapping[str, Any],
+    events: Columns,
+    candidates: Columns,
+    bursts: Columns,
+    figures: Mapping[str, bytes],
 ) -> str:
     """The page's HTML. `figures` are SVG files, by name; any may be missing.
 
@@ -30,6 +34,8 @@ def render_page(
     )
     return environment.get_template("index.html.jinja").render(
         summary=summary,
+        events=text.event_table(events, MOST_LISTED),
+        inspiral_rankings=text.INSPIRAL_RANKINGS,
         headings=text.HEADINGS,
         candidates={
             name: select_rows(candidates, candidates["search"] == name)

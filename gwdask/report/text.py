@@ -23,6 +23,11 @@ STATISTICS = {
     "shuffled_labels": "Forest with shuffled labels",
 }
 RANKINGS = {"learned": "XGBoost", "vetoes": "Standard vetoes", "retuned": "Re-tuned vetoes"}
+INSPIRAL_RANKINGS = {
+    "learned": "the learned likelihood ratio",
+    "production": "the production statistic",
+    "reweighted": "re-weighted SNR",
+}
 _MOVING_FEATURES = 3
 
 
@@ -40,17 +45,39 @@ def backgrounds(summary: Mapping[str, Any]) -> dict[str, str]:
 def candidate_rows(candidates: Mapping[str, Any], count: int) -> list[tuple[str, ...]]:
     """The first `count` candidates, under `HEADINGS`."""
     column = {name: np.asarray(candidates[name])[:count] for name in candidates}
+    vetoed = (column["rank"] < 0) & (column["search"] != "inspiral")
     return [
         (
             f"{column['gps'][row]:.3f}",
             column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
             f"{column['snr'][row]:.1f}",
-            "vetoed" if column["rank"][row] < 0 else f"{column['rank'][row]:.1f}",
+            "vetoed" if vetoed[row] else f"{column['rank'][row]:.1f}",
             f"{column['chirp_mass'][row]:.2f}",
             _far_text(column["far"][row], column["far_is_limit"][row]),
         )
         for row in range(len(column["gps"]))
     ]
+
+
+def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
+    """Headings, and the first `count` rows of `EVENTS`."""
+    column = {name: np.asarray(events[name])[:count] for name in events}
+    rows = [
+        (
+            column["name"][row],
+            f"{column['gps'][row]:.3f}",
+            column["searches"][row],
+            column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
+            f"{column['snr'][row]:.1f}",
+            f"{column['chirp_mass'][row]:.2f}",
+            _far_text(column["far"][row], column["far_is_limit"][row]),
+            f"{column['p_astro'][row]:.2f}",
+            column["flags"][row],
+        )
+        for row in range(len(column["gps"]))
+    ]
+    gps, detectors, snr, _, mass, far = HEADINGS
+    return [("Event", gps, "Searches", detectors, snr, mass, far, "p_astro", "Flags"), *rows]
 
 
 def _far_text(far: float, is_limit: bool) -> str:
@@ -127,7 +154,7 @@ def describe_boosting(summary: Mapping[str, Any]) -> list[str]:
 
 def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in table]
+    return ["  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in table]
 
 
 def describe_comparison(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -146,21 +173,17 @@ def describe_comparison(rows: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(_aligned(table))
 
 
-def describe_results(candidates: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
-    """The most significant candidates, as a table of plain text."""
+def describe_results(events: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
+    """The most significant events, as a table of plain text."""
     origin = "SIMULATED data" if summary["simulated"] else "data"
     times = ", ".join(f"{name} {s:,.0f} s" for name, s in summary["analysed_seconds"].items())
     background = ", ".join(f"{time} ({name})" for name, time in backgrounds(summary).items())
     heading = f"Analysed {origin}: {times}. Background: {background}."
+    heading += f" Ranking: {', '.join(f'{own} ({n})' for n, own in summary['ranking'].items())}."
     heading = "\n".join([heading, *describe_forest(summary), *describe_boosting(summary)])
     known = _aligned(known_table(summary))
-    rows = candidate_rows(candidates, _MOST_PRINTED)
-    if not rows:
-        return "\n".join([heading, "No candidates.", *known])
-    searches = ["Search", *np.asarray(candidates["search"])[: len(rows)]]
-    table = [
-        (gps, search, *rest)
-        for (gps, *rest), search in zip([HEADINGS, *rows], searches, strict=True)
-    ]
-    title = f"The first {len(rows)} of {summary['candidates']:,} candidates:"
+    table = event_table(events, _MOST_PRINTED)
+    if not table[1:]:
+        return "\n".join([heading, "No events.", *known])
+    title = f"The first {len(table) - 1} of {len(events['gps']):,} events:"
     return "\n".join([heading, title, *_aligned(table), *known])

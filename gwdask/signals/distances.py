@@ -20,6 +20,8 @@ _UNIFORM_SHARE = 0.1
 _TOTAL_MASSES, _SPINS = np.geomspace(1, 2000, 32), np.array([-0.95, 0, 0.5, 0.95])
 _FREQUENCIES = np.geomspace(15, 1024, 120)
 _HALVINGS = 12
+# Of 1.4 + 1.4 solar masses.
+_CHIRP_MASS = 1.4 * 2**-0.2
 
 
 def draw_distances(population: Population, sources: Columns, shares: Floats) -> Columns:
@@ -28,6 +30,8 @@ def draw_distances(population: Population, sources: Columns, shares: Floats) -> 
     `sources` have their masses, before any redshift, and their spins, angles and times.
     """
     nearest, furthest = population.min_distance, population.max_distance
+    if population.chirp_distances:
+        return _by_chirp_mass(nearest, furthest, sources, shares)
     depth = furthest - nearest
     distance: Floats = nearest + shares * depth
     spacing = np.full(len(shares), depth)
@@ -41,6 +45,14 @@ def draw_distances(population: Population, sources: Columns, shares: Floats) -> 
     # At a single distance there is no volume to share out.
     weight = shell * spacing / len(shares) if depth else np.ones(len(shares))
     return {"distance": distance, "redshift": redshift, "weight": weight}
+
+
+def _by_chirp_mass(nearest: float, furthest: float, sources: Columns, shares: Floats) -> Columns:
+    binaries = Binaries(*(sources[name] for name in ("mass1", "mass2", "spin1z", "spin2z")))
+    scale, cubes = (binaries.chirp_mass / _CHIRP_MASS) ** (5 / 6), furthest**3 - nearest**3
+    weight = 4 / 3 * np.pi * cubes * scale**3 / len(shares) if cubes else np.ones(len(shares))
+    distance = scale * np.cbrt(nearest**3 + shares * cubes)
+    return {"distance": distance, "redshift": np.zeros(len(shares)), "weight": weight}
 
 
 def _round(typical: Floats, population: Population, shares: Floats) -> tuple[Floats, Floats]:

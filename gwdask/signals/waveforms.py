@@ -38,6 +38,11 @@ class Binaries:
         """Chirp masses, in solar masses."""
         return (self.mass1 * self.mass2) ** 0.6 / (self.mass1 + self.mass2) ** 0.2
 
+    @property
+    def effective_spin(self) -> Floats:
+        """The mean of the spins, weighted by mass."""
+        return (self.mass1 * self.spin1z + self.mass2 * self.spin2z) / (self.mass1 + self.mass2)
+
 
 @dataclass(frozen=True)
 class SampledWaveforms:

@@ -2,17 +2,18 @@
 
 Candidates are numbered from the loudest. A background event matters in two ways: it is at least as
 loud as the candidates from some number on (its `place`), and it goes when the loudest candidate
-that it draws on is removed (its `source`). So those two numbers are all that is kept of it.
+that it draws on is removed (its `source`). So those two numbers are all that is kept of it,
+with its `combination`: the detectors that saw it, as a bit each.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from gwdask.arrays import Booleans, Floats, Integers
-from gwdask.significance.slides import YEAR
+from gwdask.significance.slides import EVENT_WINDOW, SECOND, YEAR
 
 REMOVAL_RATE = 0.01
 """Per year. A rarer event is taken out of the background of those that are quieter."""
@@ -24,22 +25,25 @@ _ROUNDS = (100, 3000)
 _MOST_CANDIDATES = 2000
 
 
-def tally(candidate_ranks: Floats, ranks: Floats, sources: Integers) -> Integers:
-    """Rows of (place, source, count) for background events; `candidate_ranks` is descending.
+def tally(
+    candidate_ranks: Floats, ranks: Floats, sources: Integers, combinations: Integers | int = 0
+) -> Integers:
+    """Rows of (place, source, combination, count) for background events.
 
-    The source of an event that draws on no candidate is the number of candidates.
+    `candidate_ranks` is descending. The source of an event that draws on no candidate is the number
+    of candidates.
     """
     places = np.searchsorted(-candidate_ranks, -ranks)
-    return merge([np.column_stack([places, sources, np.ones_like(places)])])
+    return merge([np.column_stack(np.broadcast_arrays(places, sources, combinations, 1))])
 
 
 def merge(tallies: Sequence[Integers]) -> Integers:
-    """One tally from one or more, with a row for each pair of place and source."""
-    place, source, count = np.concatenate(tallies).T
-    span = source.max(initial=0) + 1
-    pairs, index = np.unique(place * span + source, return_inverse=True)
-    counts = np.bincount(index, count, len(pairs)).astype(np.int64)
-    return np.column_stack([pairs // span, pairs % span, counts])
+    """One tally from one or more, with a row for each place, source and combination."""
+    *keys, count = np.concatenate(tallies).T
+    shape = [key.max(initial=0) + 1 for key in keys]
+    cells, index = np.unique(np.ravel_multi_index(keys, shape), return_inverse=True)
+    counts = np.bincount(index, count, len(cells)).astype(np.int64)
+    return np.column_stack([*np.unravel_index(cells, shape), counts])
 
 
 def slide_rounds(slides: int, candidates: int) -> list[range]:
@@ -58,22 +62,37 @@ class Rates:
     is_limit: Booleans
     removed: int
     """How many of the loudest were taken out of the others' background."""
+    exclusive: Floats
+    """The rate without its own triggers, and without those of all that noise does not explain."""
+
+    @classmethod
+    def unknown(cls, count: int) -> Rates:
+        """Zeros."""
+        return cls(np.zeros(count), np.zeros(count, bool), 0, np.zeros(count))
 
 
 class Background:
     """The tallies of the rounds so far. Each round counts fewer places than the one before."""
 
-    def __init__(self, candidates: int) -> None:
+    def __init__(
+        self,
+        candidates: int,
+        zero_lag_seconds: float,
+        exposures: Mapping[int, Floats] | None = None,
+    ) -> None:
+        """`exposures` are from `combination_exposures`. Unset, all events count alike."""
         self.open_places = candidates
         """The next round need only count events as loud as one of so many candidates."""
-        self._rows: Integers = np.empty((0, 3), np.int64)
-        self._seconds = np.zeros(candidates)
+        self._rows: Integers = np.empty((0, 4), np.int64)
+        self._seconds, self._zero_lag_seconds = np.zeros(candidates), zero_lag_seconds
+        self._exposures = exposures or {0: np.ones(candidates)}
 
     def add(self, rows: Integers, live_seconds: float) -> None:
         """Take in a round's `tally`."""
         self._rows = merge([self._rows, rows[rows[:, 0] < self.open_places]])
         self._seconds[: self.open_places] += live_seconds
-        settled = np.flatnonzero(self._louder(self._rows[:, 2], len(self._seconds)) >= _ENOUGH)
+        louder = np.cumsum(np.bincount(self._rows[:, 0], self._rows[:, 3], len(self._seconds)))
+        settled = np.flatnonzero(louder >= _ENOUGH)
         self.open_places = int(settled.min(initial=self.open_places - 1)) + 1
 
     def rates(self, cut: Callable[[int], float], leaving: Booleans | None = None) -> Rates:
@@ -82,28 +101,61 @@ class Background:
         Those that are `leaving` are taken out of the background of quieter ones, and then no
         other may be a source. Unset, they are those rarer than `REMOVAL_RATE`.
         """
-        count = len(self._seconds)
-        seconds = np.full(count, self._seconds.max(initial=0))
-        # An event at a place that was counted in only some slides stands for more.
-        own = seconds / self._seconds
-        weights = self._rows[:, 2] * own[self._rows[:, 0]]
-        far = (own + self._louder(weights, count)) * YEAR
+        count, (place, source) = len(self._seconds), self._rows[:, :2].T
+        whole = self._seconds.max(initial=0)
+        seconds = np.full(count, whole)
+        # The 1 stands over the longest live time that was counted at the candidate's own place.
+        exposures = np.array(list(self._exposures.values()))
+        own = whole / self._seconds * exposures.min(axis=0, where=exposures > 0, initial=np.inf)
+
+        def louder(removed: int) -> Floats:
+            return self._louder(place, np.where(source < removed, source + 1, count))
+
+        far = (own + louder(0)) * YEAR
         removed = past = 0
         for number in range(count) if leaving is None else np.flatnonzero(leaving).tolist():
             if leaving is None and far[number] >= REMOVAL_RATE * seconds[number]:
                 break
             removed, past = removed + 1, number + 1
             seconds[past:] -= cut(number)
-        louder = self._louder(weights, past)
-        return Rates((own + louder) * YEAR / seconds, louder < 0.5, removed)
+        left = louder(past)
+        far = (own + left) * YEAR / seconds
+        return Rates(far, left < 0.5, removed, self._exclusive(far, own) * YEAR / whole)
 
-    def _louder(self, weights: Floats | Integers, removed: int) -> Floats:
-        """The background at least as loud as each candidate.
+    def _exclusive(self, far: Floats, own: Floats) -> Floats:
+        """The count for `Rates.exclusive`, raised for the live time that it loses."""
+        count, (place, source) = len(far), self._rows[:, :2].T
+        unexplained = int(np.argmin(np.append(far * self._zero_lag_seconds < YEAR, False)))
+        louder = self._louder(place, np.where(source < unexplained, 0, count))
+        drawing = np.where(source < unexplained, 0, np.minimum(source + 1, count))
+        louder -= self._louder(np.maximum(place, source), drawing)
+        cuts = unexplained + (np.arange(count) >= unexplained)
+        left = 1 - cuts * 2 * EVENT_WINDOW / SECOND / self._zero_lag_seconds
+        return np.asarray((own + np.maximum(louder, 0)) / np.maximum(left, 0.5) ** 2)
 
-        Those of the first `removed` candidates that are louder than it do not contribute.
-        """
-        size = len(self._seconds)
-        place, source = self._rows[:, 0], self._rows[:, 1]
-        leaves = np.where(source < removed, np.maximum(source + 1, place), size)
-        change = np.bincount(place, weights, size + 1) - np.bincount(leaves, weights, size + 1)
-        return np.cumsum(change[:size])
+    def _louder(self, first: Integers, end: Integers) -> Floats:
+        """Each candidate's background, if each row counts for those from `first` up to `end`."""
+        size, (place, _, combination, count) = len(self._seconds), self._rows.T
+        # An event at a place that was counted in only some slides stands for more.
+        weights = count * self._seconds.max(initial=0) / self._seconds[place] * (end > first)
+        total = np.zeros(size)
+        for detectors, exposure in self._exposures.items():
+            own = weights * (combination == detectors)
+            change = np.bincount(first, own, size + 1) - np.bincount(end, own, size + 1)
+            total += exposure * np.cumsum(change[:size])
+        return total
+
+
+def combination_exposures(live: Booleans, seconds: Floats) -> dict[int, Floats]:
+    """By combination, what its background events count for against each candidate.
+
+    `live` is (candidates, detectors), and `seconds` is the `Ring.seconds_by_combination`. A
+    candidate meets the rate of each combination that was live at its time.
+    """
+    masks, combinations = live @ (1 << np.arange(live.shape[1])), np.arange(len(seconds))
+    exposures = {}
+    for own in combinations[np.bitwise_count(combinations) >= 2].tolist():
+        together = seconds[combinations & own == own].sum()
+        # Detectors that no slide brings together have a rate of once in their zero lag, at best.
+        exposures[own] = (masks & own == own) * seconds.sum() / max(together, 1.0)
+    return exposures

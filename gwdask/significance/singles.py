@@ -11,10 +11,10 @@ from gwdask.clustering import least_nearby, loudest_within
 from gwdask.significance.background import Rates
 from gwdask.significance.slides import EVENT_WINDOW, YEAR, microseconds
 
+SIGNAL_LIKE = 0.7
+"""A signal's best fit keeps this share of the highest SNR of its moment; most glitches' do not."""
 # The number of false alarms expected in the data, from which a coincidence is not significant.
 _INSIGNIFICANT = 0.01
-# A signal's best fit keeps this share of the highest SNR of its moment; most glitches' do not.
-_SIGNAL_LIKE = 0.7
 # What a single's rank is worth against that of a coincidence, since glitches make singles too.
 _SINGLE_WORTH = 0.8
 
@@ -31,20 +31,21 @@ def unpartnered(gps: Floats, ranks: Floats, other_gps: Floats, other_ranks: Floa
 
 def single_ranks(reweighted_snr: Floats, peak_snr: Floats) -> Floats:
     """The re-weighted SNR, lowered where another template finds far more SNR, which fits badly."""
-    ranks: Floats = reweighted_snr * np.minimum(reweighted_snr / (_SIGNAL_LIKE * peak_snr), 1)
+    ranks: Floats = reweighted_snr * np.minimum(reweighted_snr / (SIGNAL_LIKE * peak_snr), 1)
     return ranks
 
 
 def single_rates(count: int, observing_seconds: float) -> Rates:
     """The rates of `count` single-detector events, loudest first."""
     louder = np.arange(count)
-    return Rates((1 + louder) * YEAR / observing_seconds, louder == 0, 0)
+    far = (1 + louder) * YEAR / observing_seconds
+    return Rates(far, louder == 0, 0, far)
 
 
 def by_significance(
     far: Floats, is_limit: Booleans, ranks: Floats, single: Booleans, zero_lag_seconds: float
 ) -> Integers:
-    """The order of events: by false-alarm rate, and then by rank.
+    """The order of events: by false-alarm rate, and then as they are. `ranks` are the classical.
 
     The rate of the loudest single is only a bound, so that event goes ahead of any much quieter
     coincidence that noise explains.
@@ -54,4 +55,4 @@ def by_significance(
     for event in np.flatnonzero(single & is_limit):
         quieter = ranks < _SINGLE_WORTH * ranks[event]
         key[event] = far[explained & quieter].min(initial=far[event])
-    return np.lexsort((-ranks, key))
+    return np.lexsort((key == far, key))

@@ -98,6 +98,14 @@ class Ring:
         slopes = np.cumsum(np.append(second - first, bends[1:-1]))
         return np.asarray(np.cumsum(np.append(first, slopes)) / SECOND)
 
+    def seconds_by_combination(self, slides: range) -> Floats:
+        """Summed over `slides`, the time in which just these detectors are live, as a bit each."""
+        totals = np.zeros(2 ** len(self.live), np.int64)
+        if len(self.live) == 2:
+            return np.array([0, 0, 0, self.live_seconds(slides).sum()])
+        self._overlap(slides, 0, segment(0, self.length), totals)
+        return totals / SECOND
+
     def slides_for(self, seconds: float) -> Floats:
         """The live seconds of slides 1, 2, ... up to the first that reaches `seconds` in all."""
         live = np.empty(0)
@@ -118,10 +126,16 @@ class Ring:
             lost -= int(ring._overlap(slides, detector, cut).sum())
         return ring, lost / SECOND
 
-    def _overlap(self, slides: range, anchor: int, span: segment) -> Integers:
-        """The live time of each slide within a `span` of the `anchor` detector's time."""
+    def _overlap(
+        self, slides: range, anchor: int, span: segment, totals: Integers | None = None
+    ) -> Integers:
+        """The live time of each slide within a `span` of the `anchor` detector's time.
+
+        That of each combination is added to `totals`.
+        """
+        totals = np.zeros(2 ** len(self.live), np.int64) if totals is None else totals
         shifts = np.arange(slides.start, slides.stop) * self.step
-        return _sweep(self._edges(), shifts, self.length, anchor, span[0], span[1])
+        return _sweep(self._edges(), shifts, self.length, anchor, span[0], span[1], totals)
 
     def _edges(self) -> Integers:
         """Each detector's starts and ends in turn."""
@@ -205,8 +219,9 @@ def _bends(ours: Integers, theirs: Integers, step: int, slides: int) -> Integers
 
 @kernel
 def _sweep(
-    edges: Integers, shifts: Integers, length: int, anchor: int, start: int, end: int
-) -> Integers:
+    edges: Integers, shifts: Integers, length: int, anchor: int, start: int, end: int,
+    totals: Integers,
+) -> Integers:  # fmt: skip
     overlap = np.zeros(len(shifts), np.int64)
     ahead, passed = np.empty(len(edges), np.int64), np.empty(len(edges), np.int64)
     for slide, shift in enumerate(shifts):
@@ -219,11 +234,12 @@ def _sweep(
         while now < end:
             live, until, changing = 0, end, 0
             for detector in range(len(edges)):
-                live += passed[detector] % 2
+                live += passed[detector] % 2 << detector
                 if edges[detector, passed[detector]] - ahead[detector] < until:
                     until, changing = edges[detector, passed[detector]] - ahead[detector], detector
-            if live >= 2:
+            if live & live - 1:
                 overlap[slide] += until - now
+                totals[live] += until - now
             passed[changing] += 1
             now = until
     return overlap

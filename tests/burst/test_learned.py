@@ -125,7 +125,7 @@ def test_efficiencies_agree_with_each_injections_own_rate(run):
 
 
 def test_the_report_compares_the_rankings(run):
-    page, text = run.report.read_text(), describe_results(run.candidates, run.summary)
+    page, text = run.report.read_text(), describe_results(run.events, run.summary)
     assert all(f'id="{name}"' in page for name in ("efficiencies", "rankings", "known"))
     found, absent, later = (line.split() for line in text.splitlines()[-3:])
     assert (found[0], found.count("<")) == ("found", 2)

@@ -11,7 +11,8 @@ import pytest
 import gwdask
 from gwdask.pipeline.summary import SUMMARY_KEYS
 
-SEARCH = ["qtransform", "inspiral", "singles", "coincidence", "slides", "features", "scoring"]
+RANKING = ["ranking", "slides", "ranking", "coincidence", "slides"]
+SEARCH = ["qtransform", "inspiral", "ranking", "partners", *RANKING, "features", "scoring"]
 
 
 def test_a_run_finds_the_signal_and_accounts_for_itself(first_run):
@@ -36,9 +37,9 @@ def test_a_copied_run_computes_nothing_and_says_so_once_a_stage(command, config,
     ("change", "stages"),
     [
         ("inspiral.cluster_window=1", ["clustering"]),
-        ("inspiral.timing_slack=0.004", SEARCH[2:5]),
+        ("inspiral.timing_slack=0.004", RANKING[:2] + RANKING[3:]),
         ("inspiral.f_low=27", SEARCH[1:]),
-        ("qtransform.snr_threshold=6", ["qtransform", "features", "scoring"]),
+        ("qtransform.snr_threshold=6", ["qtransform", *RANKING, "features", "scoring"]),
         ("conditioning.psd_duration=2", ["conditioning", *SEARCH]),
     ],
 )
@@ -51,7 +52,7 @@ def test_a_change_recomputes_only_what_it_touches(command, config, run, change, 
 def test_no_triggers_is_a_result(command, config, run):
     outcome = command("run", config, "--set", "inspiral.snr_threshold=1000")
     assert outcome.status == 0
-    assert "No candidates." in outcome.out
+    assert "No events." in outcome.out
     assert run.report.exists()
     assert pandas.read_parquet(run.folder / "inspiral/triggers").snr.empty
     assert pandas.read_csv(run.folder / "candidates.csv").far.empty
@@ -93,5 +94,5 @@ def test_help_imports_nothing_slow():
     call = [sys.executable, "-X", "importtime", "-m", "gwdask", "run", "--help"]
     result = subprocess.run(call, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "bbh, demo, imbh, nsbh" in " ".join(result.stdout.split())
+    assert "bbh, bns, demo, imbh" in " ".join(result.stdout.split())
     assert imported & {"dask", "numpy", "typer"} == {"typer"}

@@ -77,7 +77,7 @@ def run(client, tmp_path_factory):
     def search(strain, name):
         return filter_strain(
             client, strain, templates, "IMRPhenomD", THRESHOLD, folder / name, True
-        )
+        )[1]
 
     return SimpleNamespace(**locals())
 

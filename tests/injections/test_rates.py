@@ -3,14 +3,19 @@
 import numpy as np
 import pytest
 
-from gwdask.config.inspiral import InspiralSettings
 from gwdask.pipeline.candidates import rank_events
-from gwdask.pipeline.coincidence import find_coincidences
 from gwdask.pipeline.injection_recovery import rank_injections
 from gwdask.pipeline.injections import InjectionPass, InjectionResult
 from gwdask.pipeline.tables import INJECTIONS
-from gwdask.significance.slides import YEAR, build_ring
-from tests.significance.stored_triggers import EPOCH, noise, segments, store, table
+from gwdask.significance.slides import YEAR
+from tests.significance.stored_triggers import (
+    EPOCH,
+    classical_search,
+    noise,
+    segments,
+    store,
+    table,
+)
 
 LOUD = [
     ("H1", 100, 50.0, 14.0), ("L1", 100, 50.005, 12.0), ("L1", 100, 80.0, 6.0),
@@ -20,19 +25,8 @@ LOUD = [
 
 
 def search(client, columns, detectors, folder):
-    ring = build_ring([segments((0, 200))] * len(detectors), 0.1)
-    slides = ring.slides_for(1e9) if ring else np.empty(0)
-    triggers = store(columns, folder, [0, 200])
-    return find_coincidences(
-        client,
-        triggers,
-        detectors,
-        ring,
-        slides,
-        InspiralSettings(),
-        np.zeros(1000),
-        folder / "events",
-    )
+    live = dict.fromkeys(detectors, segments((0, 200)))
+    return classical_search(store(columns, folder, [0, 200]), live, folder, 0.005).find(client)
 
 
 def recover(client, clean, triggers, times, folder):
@@ -42,7 +36,7 @@ def recover(client, clean, triggers, times, folder):
     blank |= {c.name: blank["set"] for c in INJECTIONS.columns if not c.name.startswith(outputs)}
     own = InjectionPass(np.arange(len(times)), triggers, None)
     result = InjectionResult(blank | known, [own], [], [])
-    return rank_injections(client, result, clean, 200.0, folder).table
+    return rank_injections(client, result, [triggers], clean, 200.0, folder).table
 
 
 @pytest.mark.parametrize("removal_rate", [0.01, 500])

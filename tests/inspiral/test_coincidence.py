@@ -6,8 +6,17 @@ import pytest
 from gwdask.arrays import concatenate_rows
 from gwdask.inspiral import coincidence
 from gwdask.inspiral.coincidence import arrange, coincidence_windows, find_events, timing_slacks
+from gwdask.inspiral.terms import (
+    LIKELIHOOD,
+    PRODUCTION,
+    Member,
+    further_term,
+    likelihood_terms,
+    pair_term,
+    quadrature_terms,
+)
 from gwdask.significance.slides import SECOND
-from tests.significance.reference_slides import Trigger, slide_events
+from tests.significance.reference_slides import Trigger, quadrature, slide_events
 
 STEP = SECOND // 10
 LENGTH = 12 * SECOND
@@ -24,6 +33,8 @@ def random_triggers(seed, detectors):
             int(second * SECOND + rng.integers(2) * STEP + rng.integers(-2, 3) * 5000) % LENGTH,
             float(rng.integers(8, 16) / 2),
             float(rng.choice([0, 0, 0, 9, 30])),
+            int(rng.choice([0, 1, 1, 2])),
+            float(rng.integers(-12, 13) / 4),
         )
         for detector in range(detectors)
         for template in range(4)
@@ -32,24 +43,31 @@ def random_triggers(seed, detectors):
     ]
 
 
-def search(triggers, windows, slides, cuts=(0, LENGTH), least_rank=0.0):
+def search(triggers, windows, slides, cuts=(0, LENGTH), least_rank=-np.inf, terms=None):
     """Each event's slide, time, rank and triggers."""
     unrolled = [
-        (trigger, turn * LENGTH) for turn in range(len(windows), -2, -1) for trigger in triggers
+        (trigger, turn * LENGTH)
+        for turn in range(windows.shape[-1], -2, -1)
+        for trigger in triggers
     ]
     columns = {
         "template": np.array([trigger.template for trigger, _ in unrolled], int),
         "detector": np.array([trigger.detector for trigger, _ in unrolled], int),
         "time": np.array([trigger.position + turn for trigger, turn in unrolled], int),
-        "reweighted_snr": np.array([trigger.snr for trigger, _ in unrolled]),
-        "rival": np.array([trigger.rival for trigger, _ in unrolled]),
+        **{
+            name: np.array([getattr(trigger, name) for trigger, _ in unrolled])
+            for name in ("snr", "rival", "role", "phase")
+        },
+        "sigma": np.ones(len(unrolled)),
     }
-    network, rows = arrange(columns, windows)
+    columns |= {"reweighted_snr": columns["snr"], "score": columns["snr"] ** 2}
+    network, rows = arrange(columns, windows.shape[-1])
+    terms = terms or quadrature_terms(windows if windows.ndim > 2 else np.array([windows] * 600))
     events = concatenate_rows(
         [
             piece
             for start, end in pairwise(cuts)
-            for piece in find_events(network, slides, STEP, start, end, least_rank)
+            for piece in find_events(network, terms, slides, STEP, start, end, least_rank)
         ]
     )
     return sorted(
@@ -60,11 +78,11 @@ def search(triggers, windows, slides, cuts=(0, LENGTH), least_rank=0.0):
     )
 
 
-def reference(triggers, windows, slides):
+def reference(triggers, windows, slides, ranking=quadrature):
     return sorted(
         (slide, time, round(rank, 9), members)
         for slide in slides
-        for time, rank, members in slide_events(triggers, windows, slide * STEP, LENGTH)
+        for time, rank, members in slide_events(triggers, windows, slide * STEP, LENGTH, ranking)
     )
 
 
@@ -87,6 +105,38 @@ def test_events_are_those_of_sliding_pairing_and_clustering_each_slide(
     )
     monkeypatch.setattr(coincidence, "_ROOM", 3)
     assert search(triggers, windows, slides) == expected
+
+
+@pytest.mark.parametrize(("kind", "detectors"), [(PRODUCTION, 2), (LIKELIHOOD, 3), (PRODUCTION, 4)])
+def test_likelihood_ranks_are_those_of_trying_every_coincidence(kind, detectors):
+    triggers, windows = random_triggers(kind, detectors), np.full((detectors, detectors), 35_000)
+    ones = np.ones((4, detectors))
+    bank = {"sigma": ones, "mean_frequency": 80 * ones, "log_prior": -np.arange(4.0)}
+    bank["bandwidth"] = ones * [[10], [20], [40], [80]]
+    terms = likelihood_terms(kind, NETWORK[:detectors], np.array([windows] * 4), bank)
+
+    def rank(leader, others, delays):
+        first, *rest = (
+            Member(own.detector, delay, own.snr, own.phase, 1.0)
+            for own, delay in zip([leader, *others], [0, *delays], strict=True)
+        )
+        further = [further_term(terms, leader.template, first, own) for own in rest]
+        pairs = [pair_term(terms, leader.template, first, own) for own in rest]
+        total = terms.templates[leader.template] + sum(own.snr**2 for own in [first, *rest])
+        return total + sum(further) + max(np.subtract(pairs, further))
+
+    slides = range(LENGTH // STEP)
+    expected, found = (
+        reference(triggers, windows, slides, rank),
+        search(triggers, windows, slides, terms=terms),
+    )
+    assert [event[::3] for event in found] == [event[::3] for event in expected]
+    assert [event[2] for event in found] == pytest.approx(
+        [event[2] for event in expected], abs=1e-4
+    )
+    least = np.median([event[2] for event in found]) + 1e-3
+    loud = search(triggers, windows, slides, least_rank=least, terms=terms)
+    assert loud == [event for event in found if event[2] >= least]
 
 
 def test_a_glitch_in_a_third_detector_does_not_hide_the_event_of_the_other_two():

@@ -6,11 +6,19 @@ from scipy import stats
 from gwdask.arrays import select_rows
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.inspiral.coincidence import arrange, coincidence_windows, find_events
-from gwdask.pipeline.coincidence import find_coincidences
+from gwdask.inspiral.terms import quadrature_terms
+from gwdask.pipeline.tables import TRIGGERS
 from gwdask.pipeline.triggers import cluster_over_bank
 from gwdask.significance.slides import SECOND, YEAR, build_ring, microseconds
 from tests.significance.reference_slides import Trigger, false_alarm_rates, loudest
-from tests.significance.stored_triggers import EPOCH, noise, segments, store, table
+from tests.significance.stored_triggers import (
+    EPOCH,
+    classical_search,
+    noise,
+    segments,
+    store,
+    table,
+)
 
 SETTINGS = InspiralSettings(timing_slack=0.015)
 LIVE = {
@@ -45,10 +53,8 @@ def with_signals(live, templates=8):
 
 
 def search(client, triggers, live, folder, seconds=1e9, step=0.1):
-    ring = build_ring(list(live.values()), step)
-    slides = ring.slides_for(seconds) if ring else np.empty(0)
-    return find_coincidences(
-        client, triggers, list(live), ring, slides, SETTINGS, np.zeros(1000), folder / "events"
+    return classical_search(triggers, live, folder, SETTINGS.timing_slack, seconds, step).find(
+        client
     )
 
 
@@ -160,7 +166,9 @@ def test_noise_has_one_rate_in_every_slide_and_the_foreground_follows_it(
     found = search(client, store(columns, tmp_path, [0, 2000]), live, tmp_path, 4000 * 1500)
     # The number expected to be as loud grows by one from each event to the next, on average.
     expected = np.sort(found.rates.far) * ring.zero_lag_seconds / YEAR
-    assert len(expected) > 100
+    # Where fewer detectors are live, the rates end sooner.
+    expected = expected[: 100 if detectors > 2 else None]
+    assert len(expected) >= 100
     assert abs(len(expected) - expected[-1]) < 3 * np.sqrt(len(expected))
     assert stats.kstest(expected / expected[-1], "uniform").pvalue > 0.01
     if detectors > 2:
@@ -171,11 +179,12 @@ def test_noise_has_one_rate_in_every_slide_and_the_foreground_follows_it(
     columns |= {"detector": (columns["detector"] == "L1").astype(int), "rival": 0 * position}
     columns = select_rows(columns | {"time": position}, np.tile(np.flatnonzero(position >= 0), 2))
     columns["time"][len(columns["time"]) // 2 :] += ring.length
-    network, _ = arrange(columns, coincidence_windows(list(live), SETTINGS.timing_slack))
+    network, _ = arrange(columns, 2)
+    terms = quadrature_terms(coincidence_windows(list(live), np.full(60, SETTINGS.timing_slack)))
     rates = []
     for first in np.linspace(1, ring.steps - 100, 6).astype(int).tolist():
         slides = range(first, first + 100)
-        pieces = find_events(network, slides, ring.step, 0, ring.length, 0.0)
+        pieces = find_events(network, terms, slides, ring.step, 0, ring.length, 0.0)
         rates.append(sum(len(piece["rank"]) for piece in pieces) / ring.live_seconds(slides).sum())
     assert rates == pytest.approx([np.mean(rates)] * 6, rel=0.03)
 
@@ -196,7 +205,7 @@ def test_clustering_over_the_bank_keeps_each_detector_s_highest_snr(
     client, tmp_path, templates, window
 ):
     columns = noise(4, LIVE, templates, 0.1)
-    triggers = store(columns, tmp_path, [0, 20, 45, 5030], 2)
+    triggers = store(columns, tmp_path, [0, 20, 45, 5030], 2, TRIGGERS)
     cluster_over_bank(client, triggers, list(LIVE), window, tmp_path / "clustered", True)
     found = pq.read_table(tmp_path / "clustered").to_pandas()
     for detector in LIVE:

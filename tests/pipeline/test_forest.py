@@ -103,7 +103,7 @@ def test_the_saved_model_takes_the_best_of_the_scan(study):
     record = load_model(study.folder / "inspiral/forest.npz").record
     assert record.training["H1"]["leaf_size"] == 2
     assert record.conditions.features == tuple(FEATURES)
-    assert study.report.read_text("utf-8").count("<figure>") == 12
+    assert study.report.read_text("utf-8").count("<figure>") == 14
 
 
 def test_a_model_scores_another_run_but_not_its_own_data(config, client, study, tmp_path):

@@ -64,7 +64,7 @@ def lessons(shuffled=False):
 
 
 def boosted(booster):
-    return Boosted(EDGES, np.frombuffer(booster.save_raw("ubj"), np.uint8))
+    return Boosted(np.frombuffer(booster.save_raw("ubj"), np.uint8), EDGES)
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +140,7 @@ def test_a_saved_model_scores_the_same_and_a_damaged_one_is_refused(trees, tmp_p
     record, path = Record(conditions=conditions, folds=[{}], versions={}), tmp_path / "model.npz"
     BoostingModel(record, [trees]).save(path)
     assert np.array_equal(load_boosting(path).folds[0].margins(events(2)), trees.margins(events(2)))
-    for broken in (Boosted(EDGES, trees.trees[:0]), Boosted(EDGES[1:], trees.trees)):
+    for broken in (Boosted(trees.trees[:0], EDGES), Boosted(trees.trees, EDGES[1:])):
         BoostingModel(record, [broken]).save(path)
         with pytest.raises(InputError, match="damaged"):
             load_boosting(path)

@@ -16,6 +16,8 @@ class Trigger(NamedTuple):
     position: int
     snr: float
     rival: float = 0.0
+    role: int = 1
+    phase: float = 0.0
 
 
 class Event(NamedTuple):
@@ -29,8 +31,15 @@ def around(difference, length):
     return min(difference % length, -difference % length)
 
 
-def slide_events(triggers, windows, shift, length):
-    """The clustered events of the slide that turns detector k by k `shift`."""
+def quadrature(leader, others, delays):
+    return sum(member.snr**2 for member in (leader, *others)) ** 0.5
+
+
+def slide_events(triggers, windows, shift, length, rank=quadrature):
+    """The clustered events of the slide that turns detector k by k `shift`.
+
+    Scores rise with the SNR.
+    """
     by_template = defaultdict(lambda: defaultdict(list))
     for trigger in triggers:
         by_template[trigger.template][trigger.detector].append(trigger)
@@ -53,7 +62,11 @@ def slide_events(triggers, windows, shift, length):
         for group in groups:
             power = sum(member.snr**2 for member in group)
             if len(group) >= 2 and all(power >= member.rival**2 for member in group):
-                found.append(Event(slid(max(group, key=lambda m: m.snr)), power**0.5, group))
+                leader = max(group, key=lambda member: member.snr)
+                others = [member for member in group if member is not leader]
+                delays = [(slid(m) - slid(leader) + SECOND) % length - SECOND for m in others]
+                if leader.role == 2 or all(member.role for member in group):
+                    found.append(Event(slid(leader), rank(leader, others, delays), group))
 
     lost = set()
     for (first, one), (second, two) in combinations(enumerate(found), 2):
@@ -63,8 +76,11 @@ def slide_events(triggers, windows, shift, length):
     return [event for index, event in enumerate(found) if index not in lost]
 
 
-def live_seconds(live, shift, length, cuts=()):
-    """The time with two or more detectors live, without a second each side of each of `cuts`."""
+def live_seconds(live, shift, length, cuts=(), needed=()):
+    """The time with two or more detectors live, without a second each side of each of `cuts`.
+
+    Those `needed` must be among them.
+    """
     edges = {0, length}
     for detector, segments in enumerate(live):
         own = [edge for span in segments for edge in span]
@@ -81,6 +97,7 @@ def live_seconds(live, shift, length, cuts=()):
             end - start
             for start, end in pairwise(sorted(edges))
             if sum(is_live(detector, start) for detector in range(len(live))) >= 2
+            and all(is_live(detector, start) for detector in needed)
         )
         / SECOND
     )
@@ -93,11 +110,21 @@ def false_alarm_rates(triggers, windows, ring, slides, removal_rate):
     zero_lag.sort(key=lambda event: -event.rank)
     background = [event for events in others for event in events]
     cuts, far, is_limit, seconds = [], [], [], None
+    numbers = range(len(ring.live))
+    together = {
+        detectors: sum(live_seconds(ring.live, s, ring.length, (), detectors) for s in shifts[1:])
+        for size in range(2, len(numbers) + 1)
+        for detectors in combinations(numbers, size)
+    }
+    uncut = sum(live_seconds(ring.live, shift, ring.length) for shift in shifts[1:])
     for event in zero_lag:
         if seconds is None:
             seconds = sum(live_seconds(ring.live, shift, ring.length, cuts) for shift in shifts[1:])
-        louder = sum(other.rank >= event.rank for other in background)
-        far.append((1 + louder) * YEAR / seconds)
+        live = {number for number in numbers if event.time in ring.live[number]}
+        possible = {own: time for own, time in together.items() if live >= set(own)}
+        seen = (tuple(m.detector for m in e.members) for e in background if e.rank >= event.rank)
+        louder = sum(1 / possible[own] for own in seen if own in possible)
+        far.append((1 / max(possible.values()) + louder) * YEAR * uncut / seconds)
         is_limit.append(louder == 0)
         if far[-1] < removal_rate:
             cuts.append(event.time)

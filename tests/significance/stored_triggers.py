@@ -6,9 +6,13 @@ import numpy as np
 from igwn_segments import segment, segmentlist
 
 from gwdask.arrays import concatenate_rows, select_rows
+from gwdask.inspiral.coincidence import coincidence_windows
+from gwdask.inspiral.terms import quadrature_terms
+from gwdask.pipeline.coincidence import Search
 from gwdask.pipeline.stage import Stage
-from gwdask.pipeline.tables import TRIGGERS
+from gwdask.pipeline.tables import SCORED_TRIGGERS, TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
+from gwdask.significance.slides import build_ring
 
 EPOCH = 1_250_000_000
 
@@ -20,7 +24,7 @@ def segments(*spans):
 def table(rows):
     """Columns from rows of detector, template, seconds after the epoch and re-weighted SNR."""
     if not rows:
-        return TRIGGERS.empty()
+        return TRIGGERS.empty() | SCORED_TRIGGERS.empty()
     detector, template, seconds, snr = map(np.array, zip(*rows, strict=True))
     snr = snr.astype(np.float32)
     return {
@@ -29,7 +33,9 @@ def table(rows):
         "template": template,
         "snr": snr + template % 3,
         "phase": snr % 1,
-        "reduced_chisq": np.ones(len(snr)),
+        **{n: np.ones(len(snr)) for n in ("reduced_chisq", "sg_chisq", "psd_variation", "drift")},
+        "role": np.ones(len(snr), np.int8),
+        "score": snr**2,
         "reweighted_snr": snr,
         "sigma": 100 + snr,
     }
@@ -49,7 +55,7 @@ def noise(seed, live, templates, rate, signals=()):
     return concatenate_rows([table(rows), table(list(signals))])
 
 
-def store(columns, folder, cuts, slices=1):
+def store(columns, folder, cuts, slices=1, kind=SCORED_TRIGGERS):
     """A file for each span between `cuts`, in seconds after the epoch, and slice of the bank."""
     files = []
     for start, end in pairwise(EPOCH + cut for cut in cuts):
@@ -57,8 +63,15 @@ def store(columns, folder, cuts, slices=1):
             own = (columns["gps"] >= start) & (columns["gps"] < end)
             own &= columns["template"] % slices == index
             path = folder / f"{start}-{index}.parquet"
-            with TRIGGERS.writer(path, simulated=True) as add:
+            with kind.writer(path, simulated=True) as add:
                 if own.any():
                     add(select_rows(columns, own))
             files.append(TriggerFile(path, start, end, int(own.sum())))
-    return Triggers(Stage("inspiral", folder, "synthetic"), files)
+    return Triggers(Stage("inspiral", folder, "synthetic"), files, kind)
+
+
+def classical_search(triggers, live, folder, slack, seconds=1e9, step=0.1):
+    ring = build_ring(list(live.values()), step)
+    slides = ring.slides_for(seconds) if ring else np.empty(0)
+    terms = quadrature_terms(coincidence_windows(list(live), np.full(1000, slack)))
+    return Search(triggers, list(live), ring, slides, terms, 8.0, folder / "events")

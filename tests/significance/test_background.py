@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from igwn_segments import segment, segmentlist
 
-from gwdask.significance.background import Background, slide_rounds, tally
+from gwdask.significance.background import Background, combination_exposures, slide_rounds, tally
 from gwdask.significance.slides import SECOND, YEAR, Trimmed, build_ring
 
 DAY = 86_400
@@ -12,7 +12,7 @@ RING = build_ring([segmentlist([segment(0, DAY)])] * 2, 0.1)
 def rates(candidates, background, slides):
     """`background` is pairs of rank and source; each slide is live for a day."""
     ranks, sources = np.array(background).reshape(-1, 2).T
-    counted = Background(len(candidates))
+    counted = Background(len(candidates), DAY)
     counted.add(tally(np.array(candidates), ranks, sources.astype(int)), slides * DAY)
     positions = 100 * SECOND * np.arange(1, len(candidates) + 1)
     trimmed = Trimmed(RING, range(1000, 1000 + slides))
@@ -40,7 +40,7 @@ def test_weights_give_the_quiet_bulk_its_rate_and_leave_the_loud_exact():
     rng, slides = np.random.default_rng(0), 20_000
     candidates = np.array([14.0, 11.0, 5.0, 4.0, 2.0, 1.0, 0.1])
     ranks = rng.exponential(size=(slides, 40))
-    counted, opened = Background(len(candidates)), []
+    counted, opened = Background(len(candidates), DAY), []
     for some in slide_rounds(slides, len(candidates)):
         opened.append(counted.open_places)
         drawn = ranks[some.start - 1 : some.stop - 1].ravel()
@@ -64,10 +64,28 @@ def test_rounds_hold_every_slide_once(slides, candidates):
 
 def test_a_limit_rests_on_the_slides_that_were_counted_at_its_rank():
     """All that is louder than the second candidate draws on the first, and goes with it."""
-    background = Background(2)
+    background = Background(2, DAY)
     background.add(tally(np.array([25.0, 9.0]), np.full(30, 9.5), np.zeros(30, int)), 10 * YEAR)
     background.open_places = 1
-    background.add(np.empty((0, 3), int), 990 * YEAR)
+    background.add(np.empty((0, 4), int), 990 * YEAR)
     rates = background.rates(lambda number: 0.0)
     assert rates.far == pytest.approx([1 / 1000, 1 / 10])
     assert rates.removed == 1
+
+
+def test_the_exclusive_rate_leaves_out_its_own_triggers_and_those_of_likely_signals():
+    """Noise explains the last two candidates, and not the first."""
+    background = [(15.0, 0)] * 3 + [(9.5, 0)] * 7 + [(9.5, 1)] * 11 + [(9.5, 2)] * 13 + [(9.5, 3)]
+    found = rates([12.0, 9.0, 7.0], background, 10)
+    assert found.far * 10 * DAY / YEAR == pytest.approx([4, 36, 36])
+    assert found.exclusive * 10 * DAY / YEAR == pytest.approx([1, 15, 13], rel=1e-3)
+
+
+def test_a_candidate_meets_only_the_combinations_that_were_live_at_its_time():
+    live = np.array([[1, 1, 1], [1, 1, 0], [0, 1, 1]], bool)
+    years = np.array([0, 0, 0, 6, 0, 0, 2, 2])
+    background = Background(3, DAY, combination_exposures(live, years * YEAR))
+    combinations = np.repeat([0b011, 0b110, 0b111], [16, 12, 10])
+    background.add(tally(np.ones(3), np.full(38, 2.0), np.full(38, 3), combinations), 10 * YEAR)
+    far = background.rates(lambda number: 0.0).far
+    assert far == pytest.approx([17 / 8 + 12 / 4 + 10 / 2, 17 / 8, 13 / 4])

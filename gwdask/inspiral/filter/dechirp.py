@@ -8,12 +8,15 @@ import numpy as np
 import scipy.fft
 
 from gwdask.arrays import Complexes, Floats
+from gwdask.inspiral import variation
 from gwdask.inspiral.filter.band import OVERLAP, Band
 from gwdask.inspiral.filter.groups import Group
 from gwdask.inspiral.filter.residuals import AMPLITUDE_UNIT, INSPIRAL_SLOPE
 
 # Seconds for the whitening filter to settle.
 _SETTLING = 2
+# Complex samples a second, which hold the band of the noise's variation.
+_PIECE_RATE = 512
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Spectra:
         gains /= peaks[:, None]
         self.units: Floats = peaks * AMPLITUDE_UNIT
         """For each stretch, the unit in which a template's norm comes out."""
-        scale = 4 / (padding.duration * math.sqrt(2 * self.sample_rate))
+        self._scale = scale = 4 / (padding.duration * math.sqrt(2 * self.sample_rate))
         self._spectra = scipy.fft.rfft(whitened)
         self._spectra *= (gains * scale).astype(np.float32)
         self._cumulative_power = np.cumsum(np.square(gains, out=gains), axis=1, out=gains)
@@ -70,6 +73,18 @@ class Spectra:
         )
         series: Complexes = scipy.fft.ifft(shifted, norm="forward", overwrite_x=True)
         return series
+
+    def piece_powers(self) -> Floats:
+        """What `gwdask.inspiral.variation` measures, shaped (stretches, pieces)."""
+        duration, bins = self.padding.duration, self._spectra.shape[1]
+        first, last = (min(edge * duration, bins) for edge in variation.BAND)
+        series = scipy.fft.ifft(
+            self._spectra[:, first:last], _PIECE_RATE * duration, norm="forward"
+        )
+        parts = series.view(np.float32).reshape(len(series), duration * variation.PIECES, -1)
+        gains = self._cumulative_power[:, last - 1] - self._cumulative_power[:, first - 1]
+        expected = gains * self._scale**2 * duration * self.sample_rate * parts.shape[2] / 2
+        return np.asarray(np.einsum("spk,spk->sp", parts, parts) / expected[:, None])
 
     def weights(self, band: Band, duration: int) -> Floats:
         """What each bin of a `duration` s grid adds to the squared norm of a residual of 1."""

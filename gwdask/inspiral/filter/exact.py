@@ -51,6 +51,8 @@ class Measured(NamedTuple):
     """The filter's output, not normalised, in the shifted band."""
     norm: Floats
     reduced_chisq: Floats
+    peak_bin: Floats
+    """Where the last bin of chi-squared would end, were it as wide as the one before."""
 
 
 @cache
@@ -90,6 +92,7 @@ def measure_peaks(windows: Windows, residuals: Residuals, peaks: Measured) -> No
         peaks.sample[peak], peaks.output[peak], peaks.norm[peak] = sample, output, norm
         excess = CHISQ_BINS * in_bins - _squared(output)
         peaks.reduced_chisq[peak] = max(excess, 0.0) / norm**2 / (2 * CHISQ_BINS - 2)
+        peaks.peak_bin[peak] = 2 * edges[-2] - edges[-3]
 
 
 @kernel

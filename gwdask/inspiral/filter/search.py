@@ -22,13 +22,14 @@ _CLOSE_CALL = 0.02
 
 
 def filter_group(
-    group: Group, spectra: Spectra, chunk_seconds: Sequence[int], threshold: float
+    group: Group, spectra: Spectra, chunk_seconds: Sequence[int], threshold: float, window: float
 ) -> Iterator[tuple[int, Columns]]:
     """Yield the index and the triggers of each stretch that has any.
 
-    A trigger is a sample whose SNR reaches `threshold` and is its template's greatest for a second
-    on each side. Its columns are `template` (as in `group.members`), `sample` (from the start of
-    the chunk), `snr`, `phase` (radians), `reduced_chisq` and `sigma` (the SNR at 1 Mpc).
+    A trigger is a sample whose SNR reaches `threshold` and is its template's greatest for `window`
+    seconds on each side, at most 1. Its columns are `template` (as in `group.members`), `sample`
+    (from the start of the chunk), `snr`, `phase` (radians), `reduced_chisq`, `sigma` (the SNR at
+    1 Mpc) and the template's `peak_frequency` (hertz).
     """
     band = group.band
     bins = band.block * band.rate
@@ -47,7 +48,7 @@ def filter_group(
         )
         if found:
             rough = Peaks._make(column[:found] for column in peaks)
-            triggers = _measure(rough, group, spectra, stretch, series)
+            triggers = _measure(rough, group, spectra, stretch, series, window)
             samples = chunk_seconds[stretch] * spectra.sample_rate
             owned = (triggers["sample"] >= 0) & (triggers["sample"] < samples)
             yield stretch, select_rows(triggers, owned & (triggers["snr"] >= threshold))
@@ -60,16 +61,17 @@ def _cut(series: Complexes, band: Band, lead: int, duration: int) -> Complexes:
 
 
 def _measure(
-    peaks: Peaks, group: Group, spectra: Spectra, stretch: int, series: Complexes
+    peaks: Peaks, group: Group, spectra: Spectra, stretch: int, series: Complexes, seconds: float
 ) -> Columns:
     """Cluster peaks, measuring only those that may survive, so that glitches cost little."""
     band, rate = group.band, spectra.sample_rate
+    reach = round(seconds * rate)
     order = np.argsort(peaks.template, kind="stable")
     template, position = peaks.template[order], peaks.position[order]
     amplitude = np.sqrt(peaks.power[order])
     sample = np.rint((position * band.stride - OVERLAP) * rate).astype(np.int64)
     apart = template * 2 * spectra.padding.duration * rate
-    chosen = _loudest(apart + sample, amplitude, rate, _CLOSE_CALL)
+    chosen = _loudest(apart + sample, amplitude, reach, _CLOSE_CALL)
 
     block = position[chosen].astype(np.int64)
     needed, window = np.unique(block, return_inverse=True)
@@ -85,7 +87,7 @@ def _measure(
     size = len(block)
     exact = Measured(
         template[chosen], window, sample[chosen] - origin,
-        np.empty(size, complex), np.empty(size), np.empty(size),
+        np.empty(size, complex), np.empty(size), np.empty(size), np.empty(size),
     )  # fmt: skip
     measure_peaks(windows, group.residuals, exact)
 
@@ -99,8 +101,9 @@ def _measure(
         "phase": np.angle(exact.output * shift),
         "reduced_chisq": exact.reduced_chisq,
         "sigma": exact.norm * spectra.units[stretch],
+        "peak_frequency": band.bottom + (exact.peak_bin - 0.5) / band.window,
     }
-    return select_rows(triggers, _loudest(apart + sample, amplitude, rate)[chosen])
+    return select_rows(triggers, _loudest(apart + sample, amplitude, reach)[chosen])
 
 
 def _loudest(times: Integers, amplitude: Floats, window: int, tolerance: float = 0.0) -> Booleans:

@@ -1,0 +1,163 @@
+"""Quiet partners: a second look, at a lower threshold, with the templates of loud triggers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from distributed import Client
+
+from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, digest, select_rows
+from gwdask.inspiral.seeds import SEED_WINDOW, choose_seeds, seed_thresholds
+from gwdask.pipeline.injection_strain import inject
+from gwdask.pipeline.injection_windows import spans_between
+from gwdask.pipeline.injections import InjectionPass
+from gwdask.pipeline.inspiral_profile import Profile
+from gwdask.pipeline.matched_filter import BankFilter, Span, even_parts
+from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.triggers import TriggerFile, Triggers
+from gwdask.pipeline.whitened import WhitenedStrain
+from gwdask.signals.mergers import Merger, mergers_of
+from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
+
+STAGE = "partners"
+_VERSION = 1
+_CHUNKS_IN_TASK, _SEEDS_IN_TASK = 16, 200
+# Seconds. At an SNR of 4, a longer window would often hold a louder peak of noise.
+_PEAK_WINDOW = 0.1
+# Seconds from an injection's merger to the seeds that can decide its event.
+_NEAR_MERGER = 1.5
+
+
+@dataclass(frozen=True)
+class Partners:
+    """The seeds of one strain, and the quiet triggers that they may be paired with."""
+
+    seeds: Columns
+    """`detector`, `gps` and `template`."""
+    triggers: Triggers
+
+    @property
+    def key(self) -> str:
+        """Of them all."""
+        names = [file.path.name for file in self.triggers.files]
+        return content_key(self.triggers.stage.key, names, digest(*self.seeds.values()))
+
+    def near(self, block: tuple[float, float]) -> Partners:
+        """A smaller handle, for the task of one block."""
+        own = (self.seeds["gps"] >= block[0]) & (self.seeds["gps"] < block[1])
+        return Partners(select_rows(self.seeds, own), self.triggers.touching([block]))
+
+
+@dataclass(frozen=True)
+class PartnerSearch:
+    """How deep a run looks."""
+
+    whitened: WhitenedStrain
+    bank: BankFilter
+    """That of the triggers."""
+    profile: Profile
+    threshold: float
+    seed_interval: float
+
+    def in_slides(
+        self, client: Client, triggers: Triggers, ring: Ring, slides: int, folder: Path
+    ) -> Partners:
+        """Look wherever zero lag and so many `slides` take a seed."""
+        bank, seeds = self._seeds(client, triggers, STAGE, folder)
+        positions = ring.position(microseconds(seeds["gps"]))
+        numbers = np.searchsorted(self.whitened.detectors, seeds["detector"])
+        parts = {}
+        for number, name in enumerate(self.whitened.detectors):
+            others = (numbers != number) & (positions >= 0)
+            turned = (number - numbers[others]) * slides * ring.step
+            low = positions[others] + np.minimum(turned, 0) - EVENT_WINDOW
+            for chunks in even_parts(self.whitened.chunks(name), _CHUNKS_IN_TASK):
+                start, end = ring.nearest(microseconds([chunks[0][0], chunks[-1][1]]))
+                met = (end - low) % ring.length <= abs(turned) + 2 * EVENT_WINDOW + end - start
+                if end > start and len(rows := np.unique(seeds["template"][others][met])):
+                    spans = [Span(first, last, name, first) for first, last in chunks]
+                    parts[f"{name}-{chunks[0][0]}-{digest(rows)[:16]}"] = rows, spans
+        work = partial(_filter_spans, bank, self.whitened)
+        counts = bank.stage.run(client, {name: partial(work, name, *parts[name]) for name in parts})
+        files = [bank.file(name, spans, counts[name]) for name, (_, spans) in parts.items()]
+        return Partners(seeds, Triggers(bank.stage, files))
+
+    def of_injections(
+        self, client: Client, own: InjectionPass, table: Columns, name: str, folder: Path
+    ) -> Partners:
+        """Look in zero lag, for a pass of the injections in `table`, as the stage `name`."""
+        bank, seeds = self._seeds(client, own.triggers, name, folder)
+        mergers = table["gps"][own.rows]
+        nearest = np.searchsorted((mergers[1:] + mergers[:-1]) / 2, seeds["gps"])
+        seeds |= {"row": own.rows[nearest]}
+        seeds = select_rows(seeds, abs(seeds["gps"] - mergers[nearest]) < _NEAR_MERGER)
+        seeds = select_rows(seeds, np.argsort(seeds["gps"], kind="stable"))
+        parts = {}
+        for rows in even_parts(np.unique(nearest := seeds["row"]).tolist(), _SEEDS_IN_TASK):
+            some = select_rows(seeds, np.isin(nearest, rows))
+            signals = dict(zip(rows, mergers_of(select_rows(table, np.array(rows))), strict=True))
+            part = f"near-{rows[0]}"
+            parts[part] = partial(_filter_round, bank, self.whitened, part, some, signals)
+        stored = bank.stage.run(client, parts)
+        files = [TriggerFile(bank.path(part), *extent) for part, extent in stored.items()]
+        return Partners(seeds, Triggers(bank.stage, files))
+
+    def _seeds(
+        self, client: Client, triggers: Triggers, name: str, folder: Path
+    ) -> tuple[BankFilter, Columns]:
+        key = content_key(
+            _VERSION, triggers.stage.key, triggers.blocks(), self.profile.stage.key,
+            self.threshold, self.seed_interval,
+        )  # fmt: skip
+        bank = replace(
+            self.bank, stage=Stage(name, folder, key), threshold=self.threshold,
+            window=_PEAK_WINDOW, ceiling=self.bank.threshold,
+        )  # fmt: skip
+        find = partial(_find_seeds, self.profile, self.seed_interval)
+        parts = {
+            f"_seeds-{index}": partial(find, triggers.touching([(start - 3, end + 3)]), start, end)
+            for index, (start, end) in enumerate(triggers.blocks())
+        }
+        return bank, bank.stage.run_tables(client, parts)
+
+
+def _find_seeds(
+    profile: Profile, interval: float, triggers: Triggers, start: float, end: float
+) -> Columns:
+    thresholds, tables = seed_thresholds(profile.load(), interval), []
+    for name in profile.detectors:
+        loud = triggers.read(name, start - 2 * SEED_WINDOW, end + 2 * SEED_WINDOW)
+        rows = choose_seeds(loud, thresholds)
+        rows = rows[(loud["gps"][rows] >= start) & (loud["gps"][rows] < end)]
+        seeds = {column: loud[column][rows] for column in ("gps", "template")}
+        tables.append(seeds | {"detector": np.full(len(rows), name)})
+    return concatenate_rows(tables)
+
+
+def _filter_spans(
+    bank: BankFilter, whitened: WhitenedStrain, name: str, rows: Integers, spans: list[Span]
+) -> int:
+    return bank.store(name, bank.prepare_rows(rows).triggers(whitened, spans))
+
+
+def _filter_round(
+    bank: BankFilter, whitened: WhitenedStrain, name: str, seeds: Columns,
+    mergers: dict[int, Merger],
+) -> tuple[int, int, int]:  # fmt: skip
+    """Returns the start, end and rows of the file."""
+
+    def pieces() -> Iterator[Columns]:
+        for row, merger in mergers.items():
+            own = select_rows(seeds, seeds["row"] == row)
+            strain, (start, end) = inject(whitened, [merger]).holding(), _round(own["gps"])
+            others = [name for name in strain.detectors if (own["detector"] != name).any()]
+            if spans := spans_between(strain, others, start, end):
+                yield from bank.prepare_rows(np.unique(own["template"])).triggers(strain, spans)
+
+    return *_round(seeds["gps"]), bank.store(name, pieces())
+
+
+def _round(gps: Floats) -> tuple[int, int]:
+    return int(gps.min() - _PEAK_WINDOW), int(gps.max() + _PEAK_WINDOW) + 1

@@ -1,0 +1,116 @@
+"""Fitting the templated search to the data, before any of its work."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from igwn_segments import segmentlist
+from igwn_segments.utils import vote
+
+from gwdask.arrays import Floats
+from gwdask.config.run import Config
+from gwdask.errors import InputError
+from gwdask.inspiral.bank import Bank
+from gwdask.inspiral.templates import Templates, affordable_threshold, fit_templates
+from gwdask.pipeline.forest import run_conditions
+from gwdask.pipeline.injection_plan import InjectionPlan, plan_injections, sets_of
+from gwdask.pipeline.whitened import WhitenedStrain
+from gwdask.ranking.model import Conditions, require_fit
+from gwdask.ranking.trigger_features import FEATURES
+from gwdask.ranking.trigger_model import load_trigger_model, require_trigger_fit
+from gwdask.significance.slides import YEAR, Ring, build_ring, shortfall
+
+
+@dataclass(frozen=True)
+class InspiralPlan:
+    """What the search will do. Making it finds all that is wrong with the input."""
+
+    templates: Templates
+    threshold: float
+    ring: Ring | None
+    """None for a single detector."""
+    slide_seconds: Floats
+    observing_seconds: float
+    """The time in which any detector is live."""
+    injections: InjectionPlan
+    conditions: Conditions
+    notes: list[str]
+
+    @property
+    def ranking_conditions(self) -> Conditions:
+        """What a model of the ranking must have in common with this run."""
+        return self.conditions.model_copy(update={"features": FEATURES})
+
+    @property
+    def background_years(self) -> float:
+        """The live time of all slides."""
+        return float(self.slide_seconds.sum() / YEAR)
+
+    @property
+    def coincident_seconds(self) -> float:
+        """The time in which two or more detectors are live."""
+        return self.ring.zero_lag_seconds if self.ring else 0.0
+
+
+def check_ranking(config: Config) -> None:
+    """Raise `InputError` for a ranking that no data could give."""
+    settings = config.inspiral
+    if settings.model:
+        load_trigger_model(settings.model)
+    elif settings.ranking == "learned" and settings.trees and not sets_of(config, "inspiral"):
+        raise InputError(
+            "The learned inspiral.ranking needs injections to train it, or inspiral.model."
+        )
+
+
+def require_overlap(segments: dict[str, segmentlist]) -> None:
+    """Raise `InputError` if there are several detectors, and no two are ever live together."""
+    if len(segments) > 1 and not abs(vote(segments.values(), 2)):
+        spans = (
+            f"{name} GPS {live[0][0]:.0f}-{live[-1][1]:.0f}" for name, live in segments.items()
+        )
+        raise InputError(
+            f"The detectors' usable data never overlap in time ({', '.join(spans)}). "
+            "Give data of the same time, or of one detector alone."
+        )
+
+
+def plan_inspiral(
+    config: Config, whitened: WhitenedStrain, bank: Bank, origins: list[str]
+) -> InspiralPlan:
+    """Fit the bank, the threshold, the slides and the injections to the data of these `origins`."""
+    settings, detectors = config.inspiral, whitened.detectors
+    live = [whitened.live_segments(name) for name in detectors]
+    spans = {name: whitened.spans(name) for name in detectors}
+    templates = fit_templates(
+        bank,
+        settings.approximant,
+        settings.f_low,
+        max(map(whitened.f_high, detectors)),
+        max(abs(span) for segments in spans.values() for span in segments),
+    )
+    threshold = settings.snr_threshold or affordable_threshold(len(templates), max(map(abs, live)))
+
+    notes = list(templates.notes)
+    ring = build_ring(live, config.background.step)
+    slide_seconds = ring.slides_for(config.background.years * YEAR) if ring else np.empty(0)
+    if ring is None:
+        notes.append("With one detector there are no coincidences, and no time slides.")
+    elif not slide_seconds.any():
+        raise InputError(
+            f"The detectors overlap for {ring.zero_lag_seconds:.3g} s, which is too short for any "
+            f"time slide of {config.background.step:g} s (background.step)."
+        )
+    else:
+        years = config.background.years
+        notes += shortfall("inspiral", ring.zero_lag_seconds, float(slide_seconds.sum()), years)
+    conditions = run_conditions(config, spans, templates, threshold, origins)
+    if config.forest.model:
+        require_fit(config.forest.model, conditions)
+    injections, observing = plan_injections(config, whitened, "inspiral"), abs(vote(live, 1))
+    notes += injections.notes
+    plan = InspiralPlan(
+        templates, threshold, ring, slide_seconds, observing, injections, conditions, notes
+    )
+    if settings.model and settings.ranking in (None, "learned"):
+        require_trigger_fit(settings.model, plan.ranking_conditions)
+    return plan

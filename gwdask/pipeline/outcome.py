@@ -1,0 +1,64 @@
+"""What a run's searches found."""
+
+import math
+from dataclasses import dataclass
+
+from igwn_segments import segmentlist
+
+from gwdask.pipeline.burst import BurstResult
+from gwdask.pipeline.inspiral import InspiralResult
+from gwdask.pipeline.inspiral_plan import InspiralPlan
+from gwdask.pipeline.whitened import WhitenedStrain
+from gwdask.significance.slides import YEAR
+from gwdask.significance.trials import Span
+from gwdask.strain.store import StrainStore
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The parts of a search that did not run are None, or empty."""
+
+    store: StrainStore
+    whitened: dict[str, WhitenedStrain]
+    """By kind of search."""
+    plan: InspiralPlan | None
+    inspiral: InspiralResult | None
+    bursts: dict[str, BurstResult]
+    """By the name of the search."""
+    notes: list[str]
+
+    @property
+    def reported(self) -> WhitenedStrain:
+        """The first search's strain, whose time and gates the run reports."""
+        return next(iter(self.whitened.values()))
+
+    @property
+    def results(self) -> list[InspiralResult | BurstResult]:
+        """Of the searches that ran."""
+        return [*([self.inspiral] if self.inspiral else []), *self.bursts.values()]
+
+    @property
+    def background_years(self) -> dict[str, float]:
+        """By search."""
+        years = {"inspiral": self.plan.background_years} if self.plan else {}
+        return years | {name: sum(own.lags.seconds) / YEAR for name, own in self.bursts.items()}
+
+    @property
+    def rate_spans(self) -> list[Span]:
+        """Per year, of each search and of the triggers without a partner."""
+        spans = [(1 / years, math.inf) for years in self.background_years.values() if years]
+        if self.plan and self.inspiral:
+            once = YEAR / self.plan.observing_seconds
+            spans.append((once, once * (1 + self.inspiral.candidates["single_detector"].sum())))
+        return spans
+
+    @property
+    def live_segments(self) -> dict[str, dict[str, segmentlist]]:
+        """By search and detector."""
+        sources = ({"inspiral": self.reported} if self.inspiral else {}) | {
+            name: own.maps for name, own in self.bursts.items()
+        }
+        return {
+            search: {name: own.live_segments(name) for name in own.detectors}
+            for search, own in sources.items()
+        }
