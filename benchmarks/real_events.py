@@ -26,10 +26,11 @@ def main(events: Path) -> None:
             command = ["-m", "gwdask", "run", "bbh", "--strain", events / event, "--out", out]
             began = time.perf_counter()
             subprocess.run([sys.executable, *command], check=True, capture_output=True)
-            elapsed, first = time.perf_counter() - began, gwdask.Run(out).candidates.iloc[0]
+            elapsed, first = time.perf_counter() - began, gwdask.Run(out).events.iloc[0]
         pycbc_snr = np.sqrt((known.filter(like="pycbc_snr") ** 2).sum())
         print(
-            f"{event}: first candidate {first.gps - known.gps:+.3f} s away in {first.detectors}, "
+            f"{event}: first event {first.gps - known.gps:+.3f} s away in {first.detectors} "
+            f"({first.searches}), p_astro {first.p_astro:.2f}, "
             f"SNR {first.snr:.1f} (PyCBC {pycbc_snr:.1f}, ratio {first.snr / pycbc_snr:.3f}), "
             f"{elapsed:.0f} s",
             flush=True,

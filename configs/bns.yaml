@@ -14,6 +14,6 @@ inspiral:
 
 # Used only when a run is given no strain.
 simulation:
-  duration: 900
+  duration: 1200
   noise: realistic
   detectors: {H1: aligo_o3, L1: aligo_o3}

@@ -54,7 +54,8 @@ class Terms(NamedTuple):
 
     def rank(self, totals: Floats) -> Floats:
         """Of coincidences."""
-        return np.asarray(np.sqrt(totals)) if self.kind == QUADRATURE else totals
+        ranks: Floats = np.sqrt(totals) if self.kind == QUADRATURE else totals
+        return ranks
 
     def least_total(self, rank: float) -> float:
         """That can give this rank, with room for rounding."""

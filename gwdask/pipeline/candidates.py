@@ -4,7 +4,7 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.config.section import DETECTORS
-from gwdask.pipeline.coincidence import Events
+from gwdask.pipeline.coincidence import Events, event_times
 from gwdask.signals.merger_time import peak_times
 from gwdask.signals.waveforms import Binaries
 from gwdask.significance.singles import by_significance, single_ranks, single_rates, unpartnered
@@ -13,7 +13,7 @@ from gwdask.significance.singles import by_significance, single_ranks, single_ra
 def rank_events(events: Events, observing_seconds: float, zero_lag_seconds: float) -> Columns:
     """Coincidences and unpartnered singles with their rates, most significant first."""
     singles, pairs = events.singles, events.coincidences
-    alone = unpartnered(_gps(singles), singles["rank"], _gps(pairs), _loudness(pairs))
+    alone = unpartnered(event_times(singles), singles["rank"], event_times(pairs), _loudness(pairs))
     singles = select_rows(singles, alone)
     singles["rank"] = single_ranks(singles["rank"], singles.pop("peak_snr"))
     singles = select_rows(singles, np.argsort(-singles["rank"], kind="stable"))
@@ -64,7 +64,7 @@ def candidate_table(
         **{f"snr_{name}": snr for name, snr in zip(detectors, snrs.T, strict=True)},
         **vars(templates),
         "search": np.full(count, "inspiral"),
-        "gps": _gps(ranked) + peak_times(bank[rows], approximant)[of_event],
+        "gps": event_times(ranked) + peak_times(bank[rows], approximant)[of_event],
         "detectors": np.array(names, str),
         "snr": np.sqrt(np.nansum(snrs**2, axis=1)),
         "chirp_mass": templates.chirp_mass,
@@ -82,9 +82,3 @@ def merge_candidates(tables: list[Columns]) -> Columns:
 def _loudness(events: Columns) -> Floats:
     """The re-weighted SNRs in quadrature."""
     return np.asarray(np.sqrt(np.nansum(events["reweighted_snr"].astype(float) ** 2, axis=1)))
-
-
-def _gps(events: Columns) -> Floats:
-    """Each event's time in the detector that it reached first."""
-    gps: Floats = np.fmin.reduce(events["gps"], axis=1)
-    return gps

@@ -10,14 +10,19 @@ from igwn_segments.utils import vote
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.pipeline.outcome import Outcome
-from gwdask.pipeline.sensitivity import COMBINED, sensitivity_table
+from gwdask.pipeline.sensitivity import SAME_INJECTION, combined_injections, sensitivity_table
 from gwdask.pipeline.tables import EVENTS, SEGMENTS, SENSITIVITY
-from gwdask.significance.astrophysical import fit_power, signal_density, signal_probabilities
-from gwdask.significance.slides import YEAR
-from gwdask.significance.trials import Span, event_name, group_candidates, trials
+from gwdask.significance.astrophysical import (
+    FEWEST_INJECTIONS,
+    fit_power,
+    share_of_singles,
+    signal_density,
+    signal_probabilities,
+)
+from gwdask.significance.trials import Trials, event_name, group_candidates
 
 FALSE_ALARMS = 30.0
-"""The list goes down to the rate at which noise should give it so many events."""
+"""The list goes on until noise should have given it so many singles, and so many other events."""
 _OF_TEMPLATE = ("gps", "chirp_mass", "mass1", "mass2", "spin1z", "spin2z")
 # Seconds within which a gate or a glitch is flagged, and within which a signal makes clusters too.
 _NEAR, _OWN = 4.0, 1.0
@@ -42,48 +47,65 @@ class Catalogue:
 
 def compile_catalogue(outcome: Outcome, candidates: Columns, injections: Columns) -> Catalogue:
     """From all searches' `CANDIDATES` and `INJECTIONS`."""
-    spans, live = outcome.rate_spans, outcome.live_segments
-    each = [vote(own.values(), min(len(own), 2)) for own in live.values()]
-    highest = FALSE_ALARMS * YEAR / abs(vote(each, 1))
-    combined = _combined(injections, spans)
-    listed = select_rows(combined, combined["far"] <= highest)
-    power = fit_power(listed["far"] / highest, listed["far_is_limit"], _shares(listed))
-
-    events = _merged(candidates, spans, highest)
-    densities = signal_density(events["far"] / highest, events["far_is_limit"], power)
-    events["p_astro"] = signal_probabilities(densities, FALSE_ALARMS)
+    trials, once = outcome.trials, combined_injections(injections)
+    events, listed = _merged(_listed(candidates, trials), trials), _listed(once, trials)
+    events["p_astro"] = _probabilities(events, listed, trials)
     events["name"] = np.array(list(map(event_name, events["gps"])), str)
     events["flags"] = np.array(list(_flags(outcome, events)), str)
 
-    strain = outcome.reported
-    years = abs(vote(map(strain.spans, strain.detectors), 1)) / YEAR
-    measured = concatenate_rows([combined, injections])
-    return Catalogue(
-        events, _segment_table(live), sensitivity_table(measured, years, min(spans)[0])
+    strain, once["far"] = outcome.reported, once["far_combined"]
+    spans = vote(map(strain.spans, strain.detectors), 1)
+    floors = {"inspiral": 1 / (trials.observing_years or 1)} | dict(trials.floors)
+    sensitivity = sensitivity_table(concatenate_rows([once, injections]), spans, floors)
+    return Catalogue(events, _segment_table(outcome.live_segments), sensitivity)
+
+
+def with_combined_rates(injections: Columns, trials: Trials) -> Columns:
+    """All searches' injections, with the `far_combined` that each would have in the list."""
+    keys = np.rec.fromarrays([injections[name] for name in SAME_INJECTION])
+    own = np.unique(keys, return_inverse=True)[1]
+    best = np.full(len(own), np.nan)
+    np.fmin.at(best, own, injections["far"])
+    return injections | {"far_combined": trials.combined(best[own])}
+
+
+def _listed(table: Columns, trials: Trials) -> Columns:
+    """The rows that make the list, with their `count`: see `gwdask.significance.astrophysical`."""
+    counts = trials.false_alarms(table["far"], table["single_detector"]) / FALSE_ALARMS
+    return select_rows(table | {"count": counts}, counts <= 1)
+
+
+def _probabilities(events: Columns, injections: Columns, trials: Trials) -> Floats:
+    weights, single = _shares(injections), injections["single_detector"]
+    share = share_of_singles(trials.coincident_years, trials.observing_years)
+    if trials.observing_years:
+        share = (float(weights[single].sum()) + FEWEST_INJECTIONS * share) / (
+            len(weights) + FEWEST_INJECTIONS
+        )
+    paired = select_rows(injections, ~single)
+    power = fit_power(paired["count"], paired["far_is_limit"], weights[~single])
+    densities = signal_density(events["count"], events["far_is_limit"], power)
+    shares = np.where(events["single_detector"], share, 1 - share)
+    return signal_probabilities(densities * shares, FALSE_ALARMS)
+
+
+def _merged(candidates: Columns, trials: Trials) -> Columns:
+    far, search = candidates["far"], candidates["search"]
+    groups = group_candidates(candidates["gps"], search.tolist())
+    events = select_rows(
+        candidates, np.array([min(rows, key=far.__getitem__) for rows in groups], int)
     )
-
-
-def _merged(candidates: Columns, spans: list[Span], highest: float) -> Columns:
-    factors = trials(candidates["far"], spans)
-    paid = candidates | {name: candidates[name] * factors for name in ("far", "far_exclusive")}
-    paid = select_rows(paid, paid["far"] <= highest)
-    groups = group_candidates(paid["gps"], paid["search"].tolist())
-    best = np.array([min(rows, key=lambda row: paid["far"][row]) for rows in groups], int)
+    factors = trials.combined(events["far"]) / events["far"]
     # A template's time and masses are better than those of a burst's track.
-    templated = [min(rows, key=lambda row: paid["search"][row] != "inspiral") for rows in groups]
-    searches = [",".join(sorted(paid["search"][rows])) for rows in groups]
-    described = {name: paid[name][np.array(templated, int)] for name in _OF_TEMPLATE}
-    return select_rows(paid, best) | described | {"searches": np.array(searches, str)}
-
-
-def _combined(injections: Columns, spans: list[Span]) -> Columns:
-    """Each injection once, with the rate that it would have in the list."""
-    order = np.lexsort([injections[name] for name in ("far", "distance", "gps", "set")])
-    table = select_rows(injections, order)
-    same = np.all([table[n][1:] == table[n][:-1] for n in ("set", "gps", "distance")], axis=0)
-    table = select_rows(table, np.append(True, ~same)[: len(order)])
-    far = table["far"] * trials(table["far"], spans)
-    return table | {"far": far, "search": np.full(len(far), COMBINED)}
+    templated = np.array(
+        [min(rows, key=lambda row: search[row] != "inspiral") for rows in groups], int
+    )
+    return (
+        events
+        | {name: events[name] * factors for name in ("far", "far_exclusive")}
+        | {name: candidates[name][templated] for name in _OF_TEMPLATE}
+        | {"searches": np.array([",".join(sorted(search[rows])) for rows in groups], str)}
+    )
 
 
 def _shares(injections: Columns) -> Floats:
@@ -103,7 +125,7 @@ def _flags(outcome: Outcome, events: Columns) -> Iterator[str]:
             found = clusters.read(name, gps - _NEAR, gps + _NEAR)
             own = (abs(found["gps"] - gps) < _OWN) & (found["snr"] < events[f"snr_{name}"][row] + 1)
             flags += [f"glitch:{name}"] * bool(np.any(~own & (found["snr"] >= _GLITCH_SNR)))
-        yield ",".join(flags + ["vetoed"] * bool(events["rank"][row] < 0 and events["veto"][row]))
+        yield ",".join(flags + ["vetoed"] * bool(events["veto"][row]))
 
 
 def _segment_table(live: Mapping[str, Mapping[str, segmentlist]]) -> Columns:

@@ -71,6 +71,12 @@ class Search:
         key = content_key(_VERSION, self.triggers.stage.key, self.triggers.blocks(), *cuts, terms)
         return Stage(self.name, self.folder, key)
 
+    @cached_property
+    def seconds_by_combination(self) -> Floats:
+        """Of all the slides: see `Ring.seconds_by_combination`."""
+        assert self.ring
+        return self.ring.seconds_by_combination(range(1, len(self.slide_seconds) + 1))
+
     def find(self, client: Client) -> Events:
         """The events, with their false-alarm rates."""
         singles, events = self.zero_lag(client)
@@ -121,11 +127,10 @@ class Search:
         path = stage.folder / _EVENTS
         _save_by_time(path, ranks, positions, number=np.arange(count), source=sources)
 
-        every = range(1, len(seconds) + 1)
         live = self.ring.is_live(np.tile(positions[:, None], len(self.detectors)))
         # At the very edge of a gap, a leader's time may not be its partners'.
         live[live.sum(axis=1) < 2] = True
-        exposures = combination_exposures(live, self.ring.seconds_by_combination(every))
+        exposures = combination_exposures(live, self.seconds_by_combination)
         background = Background(count, self.ring.zero_lag_seconds, exposures)
         one_reading = len(self._tasks(self.triggers, range(1)))
         rounds = slide_rounds(len(seconds), count)
@@ -144,7 +149,7 @@ class Search:
             bar = replace(stage, name=f"slides {index} of {len(rounds)}")
             tallies = bar.run_tables(client, parts)["tally"]
             background.add(tallies, float(seconds[slides.start - 1 : slides.stop - 1].sum()))
-        trimmed = Trimmed(self.ring, every)
+        trimmed = Trimmed(self.ring, range(1, len(seconds) + 1))
         return background.rates(lambda number: trimmed.cut(positions[number]), leaving)
 
     def _tasks(self, source: Triggers, slides: range) -> list[_Work]:
@@ -170,6 +175,11 @@ def _tiles(triggers: Triggers, ring: Ring, slides: range) -> Iterator[tuple[Tile
                 near |= (spans[:, 0] < high) & (spans[:, 1] > low)
         files = [triggers.files[index] for index in np.flatnonzero(near & useful)]
         yield tile, replace(triggers, files=files)
+
+
+def event_times(events: Columns) -> Floats:
+    """Each one's GPS time in the detector that it reached first."""
+    return np.asarray(np.fmin.reduce(events["gps"], axis=1))
 
 
 def _loudest_first(events: Columns) -> Columns:

@@ -10,6 +10,7 @@ import pandas
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
 from gwdask.pipeline.run_folder import Run
+from gwdask.pipeline.sensitivity import COMBINED, SAME_INJECTION
 from gwdask.ranking.resampling import blocks_of_time, ratio, spread
 
 FARS = (12.0, 1.0)
@@ -21,9 +22,8 @@ def compare_runs(first: Run, second: Run, fars: Sequence[float]) -> pandas.DataF
     """A row for each set and search that they share, at each false-alarm rate a year."""
     if not fars or not all(0 < far < math.inf for far in fars):
         raise InputError("A false-alarm rate must be a positive number, per year.")
-    ours, theirs = (
-        dict(iter(run.injections.groupby(["set", "search"], sort=False))) for run in (first, second)
-    )
+    several = any(len(run.summary["ranking"]) > 1 for run in (first, second))
+    ours, theirs = (_by_search(run.injections, several) for run in (first, second))
     rows = []
     for name, search in (key for key in ours if key in theirs):
         one, other = (each[name, search].reset_index() for each in (ours, theirs))
@@ -42,6 +42,13 @@ def compare_runs(first: Run, second: Run, fars: Sequence[float]) -> pandas.DataF
             f"{first.folder} and {second.folder} share no set of injections and search."
         )
     return pandas.DataFrame(rows)
+
+
+def _by_search(table: pandas.DataFrame, combined: bool) -> dict[Any, pandas.DataFrame]:
+    if combined:
+        once = table.drop_duplicates(list(SAME_INJECTION))
+        table = pandas.concat([once.assign(search=COMBINED, far=once["far_combined"]), table])
+    return dict(iter(table.groupby(["set", "search"], sort=False)))
 
 
 def compare_injections(

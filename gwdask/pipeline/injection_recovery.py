@@ -11,7 +11,7 @@ from distributed import Client
 from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.config.section import DETECTORS
 from gwdask.pipeline.candidates import rank_events
-from gwdask.pipeline.coincidence import Events
+from gwdask.pipeline.coincidence import Events, event_times
 from gwdask.pipeline.injections import FOLDER, STAGE, InjectionPass, InjectionResult
 from gwdask.pipeline.run_folder import prune
 from gwdask.pipeline.stage import Stage, content_key
@@ -66,7 +66,7 @@ def rank_injections(
     for number, own in enumerate(result.passes):
         stage, events = _events(client, clean, scored[number], number, work)
         times = table["gps"][own.rows]
-        index = _nearest(times, np.fmin.reduce(events["gps"], axis=1))
+        index = _nearest(times, event_times(events))
         events |= {"row": own.rows[index], "snr": np.sqrt(np.nansum(events["snr"] ** 2, axis=1))}
         matches.append(select_rows(events, index >= 0))
         for name, snrs in zip(

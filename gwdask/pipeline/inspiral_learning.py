@@ -21,6 +21,7 @@ from gwdask.pipeline.inspiral_scores import Stretch
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.training import FOLDS
 from gwdask.pipeline.whitened import WhitenedStrain
+from gwdask.ranking import features
 from gwdask.ranking.boosters import Booster, xgboost_version
 from gwdask.ranking.folds import Folds
 from gwdask.ranking.labels import ASSOCIATION, trustworthy
@@ -40,7 +41,8 @@ from gwdask.ranking.trigger_training import (
     template_shares,
 )
 
-VERSION = 1
+VERSIONS = 1, features.VERSION
+"""Of these scores, and of the features."""
 FEWEST_SIGNALS = 50
 """In each fold's training, of all detectors together."""
 # Just above the threshold, the drift decides which triggers there are.
@@ -65,12 +67,12 @@ class Learned:
         bank, number = self.profile.load(), self.profile.detectors.index(stretch.detector)
         rows, margins = self.rows(triggers, stretch.detector), np.zeros(len(triggers["gps"]))
         if self.model:
-            features, trees = self.features(triggers, stretch), load_trigger_model(self.model).folds
+            table, trees = self.features(triggers, stretch), load_trigger_model(self.model).folds
             for fold, own in enumerate(trees):
                 held = (
                     self.folds.by_time(triggers["gps"], 0, fold)[1] if self.folds else slice(None)
                 )
-                margins[held] += own.sums(features[held]) / (1 if self.folds else len(trees))
+                margins[held] += own.sums(table[held]) / (1 if self.folds else len(trees))
         # Signals are spread over a range of SNR that grows with the detector's reach.
         benchmarks, typical = usual_sigmas(bank["sigma"])
         reach = triggers["sigma"] / (benchmarks[triggers["template"]] * typical[number])
@@ -189,7 +191,7 @@ def train_trees(
     """Gives the model, or else the `Teaching.census` that is too low for one."""
     blocks = [(math.ceil(start), math.ceil(end)) for start, end in clean.triggers.blocks()]
     inputs = clean.triggers.stage, clean.clusters.stage, untrained.profile.stage, *injections.stages
-    key = content_key(VERSION, [own.key for own in inputs], masked.tolist(), blocks)
+    key = content_key(VERSIONS, [own.key for own in inputs], masked.tolist(), blocks)
     stage, folds = Stage(STAGE, folder, key), Folds(fold_guard(untrained.profile), seed=0)
     teaching = Teaching(untrained, threshold, masked, folds, stage)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
 STAGE = "partners"
 _VERSION = 1
 _CHUNKS_IN_TASK, _SEEDS_IN_TASK = 16, 200
+_CHUNK_SECONDS = 256
 # Seconds. At an SNR of 4, a longer window would often hold a louder peak of noise.
 _PEAK_WINDOW = 0.1
 # Seconds from an injection's merger to the seeds that can decide its event.
@@ -68,20 +70,26 @@ class PartnerSearch:
         bank, seeds = self._seeds(client, triggers, STAGE, folder)
         positions = ring.position(microseconds(seeds["gps"]))
         numbers = np.searchsorted(self.whitened.detectors, seeds["detector"])
-        parts = {}
+        # A seed's template is filtered in whole runs of chunks, which must not dwarf its reach.
+        reach = slides * ring.step // microseconds(_CHUNK_SECONDS)
+        run_length, parts = int(np.clip(reach // 4, 2, _CHUNKS_IN_TASK)), {}
         for number, name in enumerate(self.whitened.detectors):
             others = (numbers != number) & (positions >= 0)
             turned = (number - numbers[others]) * slides * ring.step
-            low = positions[others] + np.minimum(turned, 0) - EVENT_WINDOW
-            for chunks in even_parts(self.whitened.chunks(name), _CHUNKS_IN_TASK):
+            low, jobs = positions[others] + np.minimum(turned, 0) - EVENT_WINDOW, []
+            for chunks in even_parts(self.whitened.chunks(name), run_length):
                 start, end = ring.nearest(microseconds([chunks[0][0], chunks[-1][1]]))
                 met = (end - low) % ring.length <= abs(turned) + 2 * EVENT_WINDOW + end - start
                 if end > start and len(rows := np.unique(seeds["template"][others][met])):
-                    spans = [Span(first, last, name, first) for first, last in chunks]
-                    parts[f"{name}-{chunks[0][0]}-{digest(rows)[:16]}"] = rows, spans
+                    jobs.append((rows, [Span(first, last, name, first) for first, last in chunks]))
+            for some in even_parts(jobs, max(_CHUNKS_IN_TASK // run_length, 1)):
+                parts[f"{name}-{content_key([(rows.tolist(), own) for rows, own in some])}"] = some
         work = partial(_filter_spans, bank, self.whitened)
-        counts = bank.stage.run(client, {name: partial(work, name, *parts[name]) for name in parts})
-        files = [bank.file(name, spans, counts[name]) for name, (_, spans) in parts.items()]
+        counts = bank.stage.run(client, {name: partial(work, name, parts[name]) for name in parts})
+        files = [
+            bank.file(name, [span for _, spans in jobs for span in spans], counts[name])
+            for name, jobs in parts.items()
+        ]
         return Partners(seeds, Triggers(bank.stage, files))
 
     def of_injections(
@@ -137,9 +145,10 @@ def _find_seeds(
 
 
 def _filter_spans(
-    bank: BankFilter, whitened: WhitenedStrain, name: str, rows: Integers, spans: list[Span]
+    bank: BankFilter, whitened: WhitenedStrain, name: str, jobs: list[tuple[Integers, list[Span]]]
 ) -> int:
-    return bank.store(name, bank.prepare_rows(rows).triggers(whitened, spans))
+    each = (bank.prepare_rows(rows).triggers(whitened, spans) for rows, spans in jobs)
+    return bank.store(name, chain.from_iterable(each))
 
 
 def _filter_round(

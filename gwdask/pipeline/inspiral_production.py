@@ -27,7 +27,7 @@ from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.labels import trustworthy
 from gwdask.signals.waveforms import Binaries
 
-_VERSION = 1
+_VERSION = 2
 # Each part sends the client a row for every template.
 _MOST_PARTS = 32
 _MEASURES = ("gps", "template", "reweighted_snr", "sg_chisq", "psd_variation")
@@ -64,7 +64,7 @@ def fit_templates_noise(
         f"tally-{index}": partial(tally, Triggers(triggers.stage, list(files)))
         for index, files in enumerate(shares)
     }
-    tallies = stage.run_tables(client, parts)["tallies"].sum(axis=0)
+    tallies = stage.reduce_tables(client, parts, np.add)["tallies"]
     coordinates = fit_coordinates(binaries, bank["duration"])
     for number, name in enumerate(profile.detectors):
         widths, seconds = bank["bandwidth"][:, number], abs(whitened.live_segments(name))
@@ -83,4 +83,4 @@ def _tally(
             own += tally_noise(
                 batch["template"], snr * (batch["detector"] == number), threshold, size
             )
-    return {"tallies": tallies[None]}
+    return {"tallies": tallies}

@@ -10,11 +10,11 @@ from gwdask.arrays import Floats, Integers, digest
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.inspiral.coincidence import coincidence_windows, timing_slacks
 from gwdask.inspiral.terms import LIKELIHOOD, PRODUCTION, Terms, likelihood_terms, quadrature_terms
-from gwdask.pipeline.coincidence import Search
+from gwdask.pipeline.coincidence import Search, event_times
 from gwdask.pipeline.features import Analysis
 from gwdask.pipeline.injection_plan import SHORTEST_DATA
 from gwdask.pipeline.injections import InjectionResult
-from gwdask.pipeline.inspiral_learning import FEWEST_SIGNALS, VERSION, Learned, train_trees
+from gwdask.pipeline.inspiral_learning import FEWEST_SIGNALS, VERSIONS, Learned, train_trees
 from gwdask.pipeline.inspiral_partners import Partners
 from gwdask.pipeline.inspiral_plan import InspiralPlan
 from gwdask.pipeline.inspiral_production import fit_templates_noise
@@ -63,7 +63,7 @@ class Ranker:
     def make(self, client: Client) -> Ranking:
         """The one that the settings name, or else the best that the data allow."""
         settings, plan, profile = self.settings, self.plan, self.profile
-        if not settings.model:
+        if not settings.model or settings.model.resolve() != self._model_path.resolve():
             self._model_path.unlink(missing_ok=True)
         terms = quadrature_terms(self._windows())
         classical = Statistic("reweighted", "", squared_reweighted_snr, terms)
@@ -112,7 +112,7 @@ class Ranker:
             model.save(self._model_path)
             learned = replace(learned, model=self._model_path)
         trees = model and digest(*(own.trees for own in model.folds))
-        key = content_key(VERSION, self.profile.stage.key, trees, bool(learned.folds))
+        key = content_key(VERSIONS, self.profile.stage.key, trees, bool(learned.folds))
         statistic = Statistic("learned", key, learned.scores, self._terms(LIKELIHOOD))
         return Ranking(statistic, stages, notes, model)
 
@@ -143,8 +143,8 @@ class Ranker:
         )  # fmt: skip
         events = search.find(client)
         # So few years remove no loud signal from the background, where it would hide the others.
-        rarest = _BARELY_COUNTED * YEAR / search.slide_seconds.sum()
+        rarest = _BARELY_COUNTED * YEAR / float(search.slide_seconds.sum())
         likely = events.rates.exclusive < max(SIGNIFICANT_RATE, rarest)
-        masked = np.sort(np.fmin.reduce(events.coincidences["gps"][likely], axis=1))
+        masked = np.sort(event_times(events.coincidences)[likely])
         singles = [gps[np.isfinite(gps)][:1] for gps in events.singles["gps"].T]
         return [scored.stage, search.stage], masked, np.concatenate(singles)

@@ -1,16 +1,16 @@
 """What a run's searches found."""
 
-import math
 from dataclasses import dataclass
 
 from igwn_segments import segmentlist
+from igwn_segments.utils import vote
 
 from gwdask.pipeline.burst import BurstResult
 from gwdask.pipeline.inspiral import InspiralResult
 from gwdask.pipeline.inspiral_plan import InspiralPlan
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.significance.slides import YEAR
-from gwdask.significance.trials import Span
+from gwdask.significance.trials import Trials
 from gwdask.strain.store import StrainStore
 
 
@@ -44,13 +44,16 @@ class Outcome:
         return years | {name: sum(own.lags.seconds) / YEAR for name, own in self.bursts.items()}
 
     @property
-    def rate_spans(self) -> list[Span]:
-        """Per year, of each search and of the triggers without a partner."""
-        spans = [(1 / years, math.inf) for years in self.background_years.values() if years]
-        if self.plan and self.inspiral:
-            once = YEAR / self.plan.observing_seconds
-            spans.append((once, once * (1 + self.inspiral.candidates["single_detector"].sum())))
-        return spans
+    def trials(self) -> Trials:
+        """Of all the searches."""
+        shared = [vote(own.values(), 2) for own in self.live_segments.values()]
+        floors = {name: 1 / years for name, years in self.background_years.items() if years}
+        if not (self.plan and self.inspiral):
+            return Trials(floors, abs(vote(shared, 1)) / YEAR)
+        singles = int(self.inspiral.candidates["single_detector"].sum())
+        return Trials(
+            floors, abs(vote(shared, 1)) / YEAR, self.plan.observing_seconds / YEAR, singles
+        )
 
     @property
     def live_segments(self) -> dict[str, dict[str, segmentlist]]:

@@ -16,7 +16,7 @@ from gwdask.inspiral.bank.files import read_bank
 from gwdask.pipeline import burst as burst_search
 from gwdask.pipeline.bank import obtain_bank
 from gwdask.pipeline.candidates import merge_candidates
-from gwdask.pipeline.catalogue import compile_catalogue
+from gwdask.pipeline.catalogue import compile_catalogue, with_combined_rates
 from gwdask.pipeline.condition import analysable_segments, condition
 from gwdask.pipeline.ingest import check_sources, open_strain
 from gwdask.pipeline.injection_plan import check_injections
@@ -149,7 +149,8 @@ def _said(notes: list[str]) -> list[str]:
 def _publish(outcome: Outcome, config: Config, strain: Sequence[Path], run: Run) -> None:
     results, simulated = outcome.results, outcome.store.simulated
     tables = [result.recovered for result in results if result.recovered]
-    injections = concatenate_rows([INJECTIONS.empty(), *tables])
+    empty = {name: own for name, own in INJECTIONS.empty().items() if name != "far_combined"}
+    injections = with_combined_rates(concatenate_rows([empty, *tables]), outcome.trials)
     if tables:
         INJECTIONS.write(run.folder / INJECTIONS.path, injections, simulated)
     candidates = merge_candidates([result.candidates for result in results])

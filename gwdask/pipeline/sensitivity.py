@@ -1,32 +1,54 @@
 """The volume and the distance that a run is sensitive to, from its injections."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
+from igwn_segments import segmentlist
 
 from gwdask.arrays import Booleans, Columns, concatenate_rows, select_rows
+from gwdask.pipeline.matched_filter import inside
 from gwdask.pipeline.tables import SENSITIVITY
 from gwdask.ranking.resampling import blocks_of_time, spread
 from gwdask.signals.waveforms import Binaries
+from gwdask.significance.slides import YEAR
 
 COMBINED = "combined"
 """The name of the list of events, among those of the searches."""
+SAME_INJECTION = ("set", "gps", "distance")
 FARS = np.array([0.001, 0.01, 0.1, 1, 12, 100, 365.25, 3652.5, 36_525])
 """Per year."""
 _CHIRP_MASSES = (0, 1.5, 2.5, 4, 6.5, 10, 16, 25, 40, 65, 100, 160, 250, 400, 10_000)
 
 
-def sensitivity_table(injections: Columns, years: float, lowest_far: float) -> Columns:
-    """The columns of `SENSITIVITY`, for `INJECTIONS` that are spread over so many `years`."""
-    fars, tables = FARS[lowest_far <= FARS], [SENSITIVITY.empty()]
+def combined_injections(injections: Columns) -> Columns:
+    """Each of `INJECTIONS` once, as the search that ranks it best has it, but named `COMBINED`."""
+    table = select_rows(injections, np.argsort(injections["far"], kind="stable"))
+    keys = np.rec.fromarrays([table[name] for name in SAME_INJECTION])
+    table = select_rows(table, np.unique(keys, return_index=True)[1])
+    return table | {"search": np.full(len(table["gps"]), COMBINED)}
+
+
+def sensitivity_table(
+    injections: Columns, spans: segmentlist, floors: Mapping[str, float]
+) -> Columns:
+    """The columns of `SENSITIVITY`, for the GPS `spans` that have data.
+
+    `floors` are the least rates a year that the searches can show.
+    """
+    tables, years = [SENSITIVITY.empty()], abs(spans) / YEAR
     for name, search in dict.fromkeys(zip(injections["set"], injections["search"], strict=True)):
-        own = select_rows(
-            injections, (injections["set"] == name) & (injections["search"] == search)
+        whole = select_rows(injections, injections["set"] == name)
+        takers = set(whole["search"].tolist()) - {COMBINED} if search == COMBINED else {search}
+        fars, whole = (
+            FARS[min(map(floors.__getitem__, takers)) <= FARS],
+            select_rows(whole, whole["search"] == search),
         )
+        own = select_rows(whole, inside(whole["gps"], np.ravel(spans)))
         blocks, draws = blocks_of_time(own["gps"])
         # Injections at one distance, or from a file without weights, stand for no volume.
-        weights = own["weight"] if np.any(own["weight"] != 1) else own["weight"] * np.nan
+        scale = len(whole["gps"]) / len(own["gps"]) if np.any(own["weight"] != 1) else np.nan
+        weights = own["weight"] * scale
         found = own["far"] <= fars[:, None]
         for labels, rows, share_of_time in _parts(own):
             sums = [np.bincount(blocks, weights * rows * each, draws.shape[1]) for each in found]

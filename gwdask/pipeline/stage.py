@@ -6,10 +6,11 @@ import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, concatenate_rows
@@ -102,6 +103,14 @@ class Stage:
         """`run` parts that each make a small table, and join those."""
         self.store_tables(client, parts)
         return concatenate_rows([load_table(self.table_path(name)) for name in parts])
+
+    def reduce_tables(
+        self, client: Client, parts: Mapping[str, Callable[[], Columns]], join: np.ufunc
+    ) -> Columns:
+        """`run` parts that each make a table of one shape, and `join` those one at a time."""
+        self.store_tables(client, parts)
+        tables = (load_table(self.table_path(name)) for name in parts)
+        return reduce(lambda one, two: {name: join(one[name], two[name]) for name in one}, tables)
 
     def cpu_seconds(self) -> float:
         """The CPU time of every finished part, whenever it ran."""

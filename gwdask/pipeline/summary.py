@@ -139,15 +139,13 @@ def _add_inspiral(
 
 
 def _combinations(search: Search, ring: Ring) -> dict[str, dict[str, float]]:
-    slides = range(1), range(1, len(search.slide_seconds) + 1)
+    times = ring.seconds_by_combination(range(1)), search.seconds_by_combination
     return {
         ",".join(name for bit, name in enumerate(search.detectors) if mask >> bit & 1): {
             "seconds": seconds,
             "background_years": background / YEAR,
         }
-        for mask, (seconds, background) in enumerate(
-            zip(*map(ring.seconds_by_combination, slides), strict=True)
-        )
+        for mask, (seconds, background) in enumerate(zip(*times, strict=True))
         if seconds or background
     }
 

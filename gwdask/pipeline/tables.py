@@ -181,6 +181,7 @@ INJECTIONS = Table(
         Column("weight", "float64", "Mpc³", "The volume it stands for; from a file, its own or 1"),
         Column("far", "float64", "1/year", "The false-alarm rate of its event; null if missed"),
         Column("far_is_limit", "bool", "", "Whether no background is as loud: `far` is a bound"),
+        Column("far_combined", "float64", "1/year", "Its rate in the list of all searches' events"),
         Column("single_detector", "bool", "", "Whether its event is a trigger without a partner"),
         Column("rank", "float64", "", "Its event's ranking statistic, or null"),
         Column("snr", "float64", "", "Its event's network SNR, or null"),

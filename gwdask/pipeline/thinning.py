@@ -34,7 +34,7 @@ def thin(
         )
         for first in range(count)
     }
-    peaks = replace(stage, name="slides (scan)").run_tables(client, scans)["peaks"].max(axis=0)
+    peaks = replace(stage, name="slides (scan)").reduce_tables(client, scans, np.maximum)["peaks"]
     limits = stage.folder / f"limits-{least_rank}.npz"
     save_table(limits, {"least": terms.least_scores(peaks, least_rank)})
 
@@ -55,7 +55,7 @@ def _scan(triggers: Triggers, detectors: Sequence[str], size: int) -> Columns:
     peaks = np.full(size * len(detectors), -np.inf, np.float32)
     for batch in triggers.batches(detectors, ["template", "score"]):
         np.maximum.at(peaks, batch["template"] * len(detectors) + batch["detector"], batch["score"])
-    return {"peaks": peaks.reshape(1, size, -1)}
+    return {"peaks": peaks.reshape(size, -1)}
 
 
 def _copy(triggers: Triggers, detectors: Sequence[str], limits: Path, path: Path) -> int:

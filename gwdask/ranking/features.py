@@ -6,7 +6,7 @@ from gwdask.arrays import Columns, Floats, Integers, select_rows
 from gwdask.compiled import kernel
 from gwdask.significance.slides import microseconds
 
-VERSION = 1
+VERSION = 2
 """Raise this when a feature's definition changes, so that older models are refused."""
 LEAST_SNR = 6.0
 CLUSTER_WINDOW = 0.025

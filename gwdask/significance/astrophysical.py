@@ -12,8 +12,10 @@ from gwdask.arrays import Booleans, Floats
 
 USUAL_POWER = 50.0
 """The squared SNR at the end of the list, where no injections measure it."""
+FEWEST_INJECTIONS = 50
 _POWERS = np.geomspace(3, 300, 200)
-_FEWEST_INJECTIONS = 50
+# For each coincidence: the singles beside it, and those that one detector alone finds in as long.
+_UNPARTNERED, _ALONE = 0.02, 0.3
 _RATES = 2000
 
 
@@ -23,9 +25,15 @@ def signal_density(counts: Floats, is_limit: Booleans, power: Floats | float) ->
     return np.asarray(squares**-1.5 / counts * np.where(is_limit, 1, 3 / (power * squares)))
 
 
+def share_of_singles(coincident_time: float, observing_time: float) -> float:
+    """Of the signals in the list, where no injections measure it."""
+    singles = _UNPARTNERED * coincident_time + _ALONE * max(observing_time - coincident_time, 0)
+    return singles / (singles + coincident_time) if observing_time else 0.0
+
+
 def fit_power(counts: Floats, is_limit: Booleans, weights: Floats) -> float:
     """The likeliest squared SNR at the end of the list, for the injections that are in it."""
-    if len(counts) < _FEWEST_INJECTIONS:
+    if len(counts) < FEWEST_INJECTIONS:
         return USUAL_POWER
     likelihoods = [np.log(signal_density(counts, is_limit, own)) @ weights for own in _POWERS]
     return float(_POWERS[np.argmax(likelihoods)])

@@ -105,41 +105,45 @@ class Background:
         whole = self._seconds.max(initial=0)
         seconds = np.full(count, whole)
         # The 1 stands over the longest live time that was counted at the candidate's own place.
-        exposures = np.array(list(self._exposures.values()))
-        own = whole / self._seconds * exposures.min(axis=0, where=exposures > 0, initial=np.inf)
+        each = np.array(list(self._exposures.values()))
+        own = whole / self._seconds * each.min(axis=0, where=each > 0, initial=np.inf)
 
-        def louder(removed: int) -> Floats:
-            return self._louder(place, np.where(source < removed, source + 1, count))
+        def louder(removed: int, exposures: Mapping[int, Floats]) -> Floats:
+            return self._louder(place, np.where(source < removed, source + 1, count), exposures)
 
-        far = (own + louder(0)) * YEAR
+        # What leaves the background is judged against all of it, so that it is the loudest.
+        alike = dict.fromkeys(self._exposures, np.ones(count))
+        shared = (whole / self._seconds + louder(count, alike)) * YEAR
         removed = past = 0
         for number in range(count) if leaving is None else np.flatnonzero(leaving).tolist():
-            if leaving is None and far[number] >= REMOVAL_RATE * seconds[number]:
+            if leaving is None and shared[number] >= REMOVAL_RATE * seconds[number]:
                 break
             removed, past = removed + 1, number + 1
             seconds[past:] -= cut(number)
-        left = louder(past)
-        far = (own + left) * YEAR / seconds
-        return Rates(far, left < 0.5, removed, self._exclusive(far, own) * YEAR / whole)
+        left = louder(past, self._exposures)
+        unexplained = int(
+            np.argmin(np.append(shared * self._zero_lag_seconds < whole * YEAR, False))
+        )
+        exclusive = self._exclusive(unexplained, own) * YEAR / whole
+        return Rates((own + left) * YEAR / seconds, left < 0.5, removed, exclusive)
 
-    def _exclusive(self, far: Floats, own: Floats) -> Floats:
+    def _exclusive(self, unexplained: int, own: Floats) -> Floats:
         """The count for `Rates.exclusive`, raised for the live time that it loses."""
-        count, (place, source) = len(far), self._rows[:, :2].T
-        unexplained = int(np.argmin(np.append(far * self._zero_lag_seconds < YEAR, False)))
-        louder = self._louder(place, np.where(source < unexplained, 0, count))
+        count, (place, source) = len(own), self._rows[:, :2].T
+        louder = self._louder(place, np.where(source < unexplained, 0, count), self._exposures)
         drawing = np.where(source < unexplained, 0, np.minimum(source + 1, count))
-        louder -= self._louder(np.maximum(place, source), drawing)
+        louder -= self._louder(np.maximum(place, source), drawing, self._exposures)
         cuts = unexplained + (np.arange(count) >= unexplained)
         left = 1 - cuts * 2 * EVENT_WINDOW / SECOND / self._zero_lag_seconds
         return np.asarray((own + np.maximum(louder, 0)) / np.maximum(left, 0.5) ** 2)
 
-    def _louder(self, first: Integers, end: Integers) -> Floats:
+    def _louder(self, first: Integers, end: Integers, exposures: Mapping[int, Floats]) -> Floats:
         """Each candidate's background, if each row counts for those from `first` up to `end`."""
         size, (place, _, combination, count) = len(self._seconds), self._rows.T
         # An event at a place that was counted in only some slides stands for more.
         weights = count * self._seconds.max(initial=0) / self._seconds[place] * (end > first)
         total = np.zeros(size)
-        for detectors, exposure in self._exposures.items():
+        for detectors, exposure in exposures.items():
             own = weights * (combination == detectors)
             change = np.bincount(first, own, size + 1) - np.bincount(end, own, size + 1)
             total += exposure * np.cumsum(change[:size])

@@ -1,25 +1,46 @@
 """One list of events from several searches' candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import lal
 import numpy as np
 
-from gwdask.arrays import Floats
+from gwdask.arrays import Booleans, Floats
 
 # Seconds. A burst's centre comes up to this long before its merger.
 _SAME_EVENT = 1.5
+_ROUNDING = 1e-9
 
 
-Span = tuple[float, float]
-"""The least and the greatest false-alarm rate that a search can give."""
+@dataclass(frozen=True)
+class Trials:
+    """The ways in which noise can give a false alarm. Rates are per year."""
 
+    floors: Mapping[str, float]
+    """By search, the least rate that its background can show."""
+    coincident_years: float
+    observing_years: float = 0.0
+    """In which a trigger without a partner is a candidate."""
+    singles: int = 0
+    """How many were."""
 
-def trials(far: Floats, spans: Sequence[Span]) -> Floats:
-    """The rate at which all searches give false alarms as rare, over `far`."""
-    least, most = np.transpose(spans)[..., None]
-    rates = np.sum(np.minimum(far, most) * (least <= far * (1 + 1e-9)), axis=0)
-    return np.asarray(np.maximum(rates / far, 1))
+    def combined(self, far: Floats) -> Floats:
+        """The rate at which they all give a false alarm as rare as a search's own `far`."""
+        rates = self._of_searches(far)
+        if self.observing_years:
+            able = far * self.observing_years >= 1 - _ROUNDING
+            rates += able * np.minimum(far, (1 + self.singles) / self.observing_years)
+        return np.asarray(np.maximum(rates, far))
+
+    def false_alarms(self, far: Floats, single: Booleans) -> Floats:
+        """How many as rare the data should hold: of singles, or of all other candidates."""
+        others = np.maximum(self._of_searches(far), far) * self.coincident_years
+        return np.where(single, far * self.observing_years, others)
+
+    def _of_searches(self, far: Floats) -> Floats:
+        floors = np.sort(list(self.floors.values())) * (1 - _ROUNDING)
+        return np.asarray(far * np.searchsorted(floors, far, side="right"))
 
 
 def group_candidates(gps: Floats, searches: Sequence[str]) -> list[list[int]]:

@@ -137,3 +137,13 @@ def test_a_cache_that_cannot_be_written_is_named(client, cache):
     cache.write_text("a file, not a folder")
     with pytest.raises(InputError, match="GWDASK_CACHE"):
         obtain_bank(client, TINY, "IMRPhenomD", 20)
+
+
+def test_a_list_of_descriptions_is_their_banks_in_turn_each_from_its_own_frequency(client, path):
+    later = TINY.model_copy(update={"f_low": 30})
+    joined = obtain_bank(client, (SMALL, later), "IMRPhenomD", 20)
+    parts = [read_bank(own) for own in (path, obtain_bank(client, TINY, "IMRPhenomD", 30))]
+    bank = read_bank(joined)
+    assert bank.binaries.mass1.tolist() == [mass for own in parts for mass in own.binaries.mass1]
+    assert bank.f_lower.tolist() == [20] * len(parts[0]) + [30] * len(parts[1])
+    assert read_verification(joined).templates == len(bank)

@@ -88,9 +88,9 @@ def test_the_trees_lower_glitches_and_leave_clean_noise_alone(learned, again):
     own = ours.loc[lowered.index].query("detector == 'H1'")
     apart = abs(own.gps.to_numpy()[:, None] - glitches.gps.to_numpy())
     assert lowered.min() >= 0
-    assert lowered[own.index[apart.min(axis=1) < 0.3]].median() > 1
+    assert lowered[own.index[apart.min(axis=1) < 0.3]].median() > 0.2
     clean = (apart.min(axis=1) > 30) & (abs((own.gps - START) % 1000 - 500) > 10)
-    assert lowered[own.index[clean]].median() < 0.3
+    assert lowered[own.index[clean]].median() < 0.1
 
 
 def test_no_trigger_is_learned_by_the_trees_that_score_it_nor_a_real_signal_by_any(learned):
@@ -153,7 +153,6 @@ def test_quiet_partners_find_signals_that_one_detector_hardly_saw(learned, again
 def test_every_slide_has_the_partners_that_a_search_of_all_the_data_finds(
     config, client, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("gwdask.pipeline.inspiral_partners._CHUNKS_IN_TASK", 1)
     settings = {
         "injections": [], "background.years": 2500 * 1000 / YEAR, "inspiral.seed_interval": 30,
         "inspiral.snr_threshold": 4.5,

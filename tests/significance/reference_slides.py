@@ -126,7 +126,7 @@ def false_alarm_rates(triggers, windows, ring, slides, removal_rate):
         louder = sum(1 / possible[own] for own in seen if own in possible)
         far.append((1 / max(possible.values()) + louder) * YEAR * uncut / seconds)
         is_limit.append(louder == 0)
-        if far[-1] < removal_rate:
+        if (1 + sum(e.rank >= event.rank for e in background)) * YEAR / seconds < removal_rate:
             cuts.append(event.time)
             seconds = None
             background = [

@@ -75,10 +75,12 @@ def test_a_limit_rests_on_the_slides_that_were_counted_at_its_rank():
 
 def test_the_exclusive_rate_leaves_out_its_own_triggers_and_those_of_likely_signals():
     """Noise explains the last two candidates, and not the first."""
-    background = [(15.0, 0)] * 3 + [(9.5, 0)] * 7 + [(9.5, 1)] * 11 + [(9.5, 2)] * 13 + [(9.5, 3)]
+    background = (
+        [(15.0, 0)] * 3 + [(9.5, 0)] * 7 + [(9.5, 1)] * 11 + [(9.5, 2)] * 13 + [(9.5, 3)] * 20
+    )
     found = rates([12.0, 9.0, 7.0], background, 10)
-    assert found.far * 10 * DAY / YEAR == pytest.approx([4, 36, 36])
-    assert found.exclusive * 10 * DAY / YEAR == pytest.approx([1, 15, 13], rel=1e-3)
+    assert found.far * 10 * DAY / YEAR == pytest.approx([4, 55, 55])
+    assert found.exclusive * 10 * DAY / YEAR == pytest.approx([1, 34, 32], rel=1e-3)
 
 
 def test_a_candidate_meets_only_the_combinations_that_were_live_at_its_time():
@@ -89,3 +91,18 @@ def test_a_candidate_meets_only_the_combinations_that_were_live_at_its_time():
     background.add(tally(np.ones(3), np.full(38, 2.0), np.full(38, 3), combinations), 10 * YEAR)
     far = background.rates(lambda number: 0.0).far
     assert far == pytest.approx([17 / 8 + 12 / 4 + 10 / 2, 17 / 8, 13 / 4])
+
+
+def test_a_signal_is_removed_though_a_louder_one_s_triggers_outrank_it():
+    found = rates([30.0, 20.0, 8.0], [(25.0, 0)] * 50 + [(15.0, 1)] * 50, 100_000)
+    assert found.removed == 3
+    assert found.is_limit.all()
+
+
+def test_an_event_in_a_rare_combination_does_not_keep_quieter_signals_in_the_background():
+    live = np.array([[1, 0, 1], [1, 1, 0], [1, 1, 0]], bool)
+    years = np.array([0, 0, 0, 980, 0, 20, 0, 0])
+    background = Background(3, DAY, combination_exposures(live, years * YEAR))
+    rows = tally(np.array([30.0, 20.0, 8.0]), np.full(500, 15.0), np.ones(500, int), 0b011)
+    background.add(rows, 1000 * YEAR)
+    assert background.rates(lambda number: 0.0).far == pytest.approx([1 / 20, 1 / 980, 1 / 980])

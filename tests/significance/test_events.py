@@ -4,8 +4,13 @@ import numpy as np
 import pytest
 from gwpy.time import from_gps
 
-from gwdask.significance.astrophysical import fit_power, signal_density, signal_probabilities
-from gwdask.significance.trials import event_name, group_candidates, trials
+from gwdask.significance.astrophysical import (
+    fit_power,
+    share_of_singles,
+    signal_density,
+    signal_probabilities,
+)
+from gwdask.significance.trials import Trials, event_name, group_candidates
 
 FALSE_ALARMS, FLOOR = 30, 1e-7
 
@@ -21,8 +26,9 @@ def test_the_combined_rate_is_that_of_all_searches_false_alarms():
     rates = np.concatenate(
         [np.maximum(rng.uniform(0, 100, rng.poisson(100 * years)), floor) for floor in floors]
     )
-    rates = np.append(rates, rng.uniform(0, 15, 15 * years))
-    combined = rates * trials(rates, [(0, 15), *((floor, np.inf) for floor in floors)])
+    singles = np.arange(1, 15 * years) / years
+    trials = Trials(dict(enumerate(floors)), years, years, len(singles))
+    combined = trials.combined(np.append(rates, singles))
     for far in (1, 10, 30, 90):
         assert np.sum(combined <= far) / years == pytest.approx(far, rel=0.1)
 
@@ -66,3 +72,18 @@ def test_noise_alone_gives_no_likely_signal():
     rng = np.random.default_rng(3)
     lists = (signal_density(rng.random(30), np.zeros(30, bool), 50) for _ in range(200))
     assert np.mean([signal_probabilities(own, FALSE_ALARMS).max() > 0.5 for own in lists]) < 0.07
+
+
+@pytest.mark.parametrize(("shared", "signals"), [(1 / 24, 0), (1, 4), (1, 20)])
+def test_glitches_without_a_partner_are_not_taken_for_signals(shared, signals):
+    trials, single = (
+        Trials({"inspiral": 1e-3}, shared / 365, 1 / 365, 30),
+        np.arange(30 + signals) < 30,
+    )
+    far = np.append(365 * np.arange(1, 31), np.full(signals, 1e-3))
+    counts, share = trials.false_alarms(far, single) / FALSE_ALARMS, share_of_singles(shared, 1)
+    densities = signal_density(counts, far <= 365, 50) * np.where(single, share, 1 - share)
+    probabilities = signal_probabilities(densities, FALSE_ALARMS)
+    assert probabilities[single].max() < 0.5
+    assert probabilities[single].sum() < 1
+    assert np.all(probabilities[~single] > 0.99)
