@@ -15,13 +15,13 @@ import gwdask
 from gwdask.cluster.local import local_client
 from gwdask.significance.slides import YEAR
 
-RATES = np.array([100, 300, 1000, 3000, 10_000, 30_000])
+RATES = np.array([100, 300, 1000, 3000, 10_000])
 SECONDS, SIGNALS, FAINTEST = 6000, 40, 5.5
 MASSES = {"min_mass2": 20, "max_mass1": 50}
 SETTINGS = {
     "conditioning.sample_rate": 1024,
     "inspiral": {"bank": MASSES | {"max_spin1": 0, "max_spin2": 0, "dense_match": 0.97}},
-    "inspiral.snr_threshold": 5,
+    "inspiral.snr_threshold": 4.5,
     "forest": {"repeats": 1, "trees": 1},
     "simulation": {"duration": SECONDS, "noise": "realistic", "sample_rate": 1024},
     "injections": [

@@ -8,6 +8,9 @@ from gwdask.arrays import Columns, Floats
 _USUAL_SG_CHISQ = 4.0
 # From this SNR on, what a signal itself has in the sine-Gaussians is allowed for.
 _SPILLING_SNR = 20.0
+# Seconds, and the chi-squared that costs nothing. Long templates fit signals less well than short
+# ones do, and glitches far less.
+_ALLOWED_CHISQ = (2.0, 8.0), (1.0, 1.35)
 # A lower PSD variation comes from a gate.
 _LEAST_VARIATION, _VARIATION_POWER = 0.65, 0.33
 
@@ -25,11 +28,17 @@ def production_snr(triggers: Columns) -> Floats:
     return np.asarray(tested / variation**_VARIATION_POWER)
 
 
-def corrected_snr(triggers: Columns) -> Floats:
-    """The re-weighted SNR in its moment's noise, after a sine-Gaussian test that spares signals."""
+def corrected_snr(triggers: Columns, durations: Floats) -> Floats:
+    """The re-weighted SNR in its moment's noise, with tests that allow for what signals have.
+
+    `durations` are those of the bank's templates, in seconds.
+    """
     snr, drift = triggers["snr"], triggers["drift"]
+    allowed = np.interp(durations[triggers["template"]], *_ALLOWED_CHISQ)
     factor = _sine_gaussian_factor(triggers["sg_chisq"] / (1 + (snr / _SPILLING_SNR) ** 2))
-    return reweighted_snr(snr / np.sqrt(drift), triggers["reduced_chisq"] / drift) * factor
+    return (
+        reweighted_snr(snr / np.sqrt(drift), triggers["reduced_chisq"] / (drift * allowed)) * factor
+    )
 
 
 def _sine_gaussian_factor(sg_chisq: Floats) -> Floats:

@@ -20,13 +20,13 @@ def seed_thresholds(bank: Columns, interval: float) -> Floats:
     return np.minimum(gaussian_thresholds(rates, bank["bandwidth"].mean(axis=1)), _ALWAYS_A_SEED)
 
 
-def choose_seeds(triggers: Columns, thresholds: Floats) -> Integers:
+def choose_seeds(triggers: Columns, thresholds: Floats, durations: Floats) -> Integers:
     """The rows that pass `thresholds` by most at their moment, and fit as a signal would.
 
-    `triggers` are one detector's, in order of time.
+    `triggers` are one detector's, in order of time. The rest are the bank's.
     """
     times, window = microseconds(triggers["gps"]), int(microseconds(SEED_WINDOW))
-    snr = corrected_snr(triggers).astype(float)
+    snr = corrected_snr(triggers, durations).astype(float)
     excess = snr**2 - thresholds[triggers["template"]] ** 2
     rows = np.flatnonzero(excess >= 0)
     rows = rows[loudest_within(times[rows], excess[rows], window)]

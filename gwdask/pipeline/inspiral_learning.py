@@ -41,7 +41,7 @@ from gwdask.ranking.trigger_training import (
     template_shares,
 )
 
-VERSIONS = 1, features.VERSION
+VERSIONS = 2, features.VERSION
 """Of these scores, and of the features."""
 FEWEST_SIGNALS = 50
 """In each fold's training, of all detectors together."""
@@ -84,7 +84,8 @@ class Learned:
         """Their `gps`, `template`, `corrected_snr` and `log_noise`."""
         bank, number = self.profile.load(), self.profile.detectors.index(detector)
         noise = CleanNoise(bank["bandwidth"][:, number], bank["log_prior"])
-        snr, rows = corrected_snr(triggers), {name: triggers[name] for name in ("gps", "template")}
+        snr = corrected_snr(triggers, bank["duration"])
+        rows = {name: triggers[name] for name in ("gps", "template")}
         return rows | {"corrected_snr": snr, "log_noise": noise.log_density(rows["template"], snr)}
 
     def features(self, triggers: Columns, stretch: Stretch) -> Floats:
@@ -123,10 +124,9 @@ class Teaching:
             own = abs(triggers["gps"] - arrivals[row]) <= ASSOCIATION
             own &= (optimal > _LEAST_OPTIMAL) & (triggers["snr"] < 1.1 * optimal + _NOISE_REACH)
             found.append(select_rows(triggers | {"injection": row}, own))
-        both, log_prior = concatenate_rows(found), self.learned.profile.load()["log_prior"]
-        shares = template_shares(
-            both["injection"], both["template"], corrected_snr(both), log_prior
-        )
+        both, bank = concatenate_rows(found), self.learned.profile.load()
+        snr = corrected_snr(both, bank["duration"])
+        shares = template_shares(both["injection"], both["template"], snr, bank["log_prior"])
         each = np.split(shares, np.cumsum([len(own["gps"]) for own in found])[:-1])
         return concatenate_rows([
             self._described(own, weights, Stretch(analysis, name, wider))
@@ -138,8 +138,12 @@ class Teaching:
         rate, tables = self._rate(_joined(signals), 1.0), []
         for name in self.learned.profile.detectors:
             triggers = analysis.triggers.read(name, *block)
-            triggers = select_rows(triggers, self._complete(corrected_snr(triggers)))
-            weights = draw_noise(self.learned.rows(triggers, name), rate)
+            rows = self.learned.rows(triggers, name)
+            complete = self._complete(rows["corrected_snr"])
+            triggers, weights = (
+                select_rows(triggers, complete),
+                draw_noise(select_rows(rows, complete), rate),
+            )
             tables.append(self._described(triggers, weights, Stretch(analysis, name, block)))
         return concatenate_rows(tables)
 

@@ -23,7 +23,7 @@ from gwdask.signals.mergers import Merger, mergers_of
 from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
 
 STAGE = "partners"
-_VERSION = 1
+_VERSION = 2
 _CHUNKS_IN_TASK, _SEEDS_IN_TASK = 16, 200
 _CHUNK_SECONDS = 256
 # Seconds. At an SNR of 4, a longer window would often hold a louder peak of noise.
@@ -134,10 +134,11 @@ class PartnerSearch:
 def _find_seeds(
     profile: Profile, interval: float, triggers: Triggers, start: float, end: float
 ) -> Columns:
-    thresholds, tables = seed_thresholds(profile.load(), interval), []
+    bank, tables = profile.load(), []
+    thresholds = seed_thresholds(bank, interval)
     for name in profile.detectors:
         loud = triggers.read(name, start - 2 * SEED_WINDOW, end + 2 * SEED_WINDOW)
-        rows = choose_seeds(loud, thresholds)
+        rows = choose_seeds(loud, thresholds, bank["duration"])
         rows = rows[(loud["gps"][rows] >= start) & (loud["gps"][rows] < end)]
         seeds = {column: loud[column][rows] for column in ("gps", "template")}
         tables.append(seeds | {"detector": np.full(len(rows), name)})

@@ -43,7 +43,7 @@ def trigger_features(
         return np.append(clusters[name], 0)[tile]
 
     found |= {
-        "corrected_snr": corrected_snr(triggers),
+        "corrected_snr": corrected_snr(triggers, bank["duration"]),
         "gate_distance": _gate_distance(gps, gates),
         "peak_chisq": of_peak("reduced_chisq"),
         "peak_sg_chisq": of_peak("sg_chisq"),

@@ -34,7 +34,7 @@ def render_page(
     )
     return environment.get_template("index.html.jinja").render(
         summary=summary,
-        events=text.event_table(events, MOST_LISTED),
+        events=text.event_table(events, text.MOST_EVENTS),
         inspiral_rankings=text.INSPIRAL_RANKINGS,
         headings=text.HEADINGS,
         candidates={

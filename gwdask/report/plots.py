@@ -105,7 +105,7 @@ def importance_plot(importances: Mapping[str, Mapping[str, float]], loss: str) -
     """Each feature's share of the fall in a `loss`, for each detector or model."""
     first = next(iter(importances.values()))
     names = sorted(first, key=lambda name: -sum(own[name] for own in importances.values()))
-    figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
+    figure = Figure(figsize=(WIDTH, max(4.8, 0.2 * len(names))), layout="constrained")
     axes, height = figure.subplots(), 0.8 / len(importances)
     for index, (label, own) in enumerate(importances.items()):
         places = np.arange(len(names)) - 0.4 + height * (index + 0.5)

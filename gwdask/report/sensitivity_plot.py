@@ -1,6 +1,7 @@
 """The figure of a run's sensitive distance."""
 
 import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from gwdask.arrays import Columns, select_rows
 from gwdask.report.plots import as_svg, legend_below, side_by_side
@@ -28,5 +29,8 @@ def sensitivity_plot(table: Columns) -> bytes:
     by_rate.set(xscale="log", xlabel="False alarms a year", ylabel="Sensitive distance (Mpc)")
     by_rate.set_ylim(bottom=0)
     by_mass.set(xscale="log", xlabel=f"Chirp mass (solar masses), at {far:g} a year")
+    by_mass.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    by_mass.xaxis.set_major_formatter("{x:g}")
+    by_mass.xaxis.set_minor_formatter(NullFormatter())
     legend_below(figure, by_rate)
     return as_svg(figure)

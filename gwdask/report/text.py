@@ -8,7 +8,7 @@ import numpy as np
 from gwdask.arrays import plain
 from gwdask.significance.slides import YEAR
 
-_MOST_PRINTED = 10
+MOST_EVENTS = 10
 _UNITS = (("year", YEAR), ("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
 HEADINGS = ("GPS time", "Detectors", "SNR", "Rank", "Chirp mass", "False alarms")
 STATISTICS = {
@@ -72,7 +72,7 @@ def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
             f"{column['chirp_mass'][row]:.2f}",
             _far_text(column["far"][row], column["far_is_limit"][row]),
             f"{column['p_astro'][row]:.2f}",
-            column["flags"][row],
+            column["flags"][row].replace(",", ", "),
         )
         for row in range(len(column["gps"]))
     ]
@@ -182,7 +182,7 @@ def describe_results(events: Mapping[str, Any], summary: Mapping[str, Any]) -> s
     heading += f" Ranking: {', '.join(f'{own} ({n})' for n, own in summary['ranking'].items())}."
     heading = "\n".join([heading, *describe_forest(summary), *describe_boosting(summary)])
     known = _aligned(known_table(summary))
-    table = event_table(events, _MOST_PRINTED)
+    table = event_table(events, MOST_EVENTS)
     if not table[1:]:
         return "\n".join([heading, "No events.", *known])
     title = f"The first {len(table) - 1} of {len(events['gps']):,} events:"

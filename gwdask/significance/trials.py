@@ -30,7 +30,7 @@ class Trials:
         rates = self._of_searches(far)
         if self.observing_years:
             able = far * self.observing_years >= 1 - _ROUNDING
-            rates += able * np.minimum(far, (1 + self.singles) / self.observing_years)
+            rates += able * np.minimum(far, self.singles / self.observing_years)
         return np.asarray(np.maximum(rates, far))
 
     def false_alarms(self, far: Floats, single: Booleans) -> Floats:

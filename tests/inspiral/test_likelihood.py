@@ -128,7 +128,7 @@ def test_a_seed_passes_its_threshold_by_most_unless_a_glitch_outshines_it():
     columns = map(np.array, zip(*rows, strict=True))
     triggers = dict(zip(("gps", "template", "snr", "reduced_chisq"), columns, strict=True))
     triggers |= dict.fromkeys(("drift", "sg_chisq"), np.ones(6))
-    assert choose_seeds(triggers, np.array([6.8, 6.2])).tolist() == [1, 5]
+    assert choose_seeds(triggers, np.array([6.8, 6.2]), np.ones(2)).tolist() == [1, 5]
 
 
 def test_templates_share_the_seeds_by_their_prior():
