@@ -31,7 +31,7 @@ def main(folder: str, preset: str) -> None:
         "far_is_limit",
         "p_astro",
     ]
-    print(run.events.head()[shown].to_string(float_format="{:.3f}".format))
+    print(run.events.head(8)[shown].to_string(float_format="{:.3f}".format))
 
 
 if __name__ == "__main__":

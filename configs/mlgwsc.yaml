@@ -1,4 +1,4 @@
-# The black holes of the MLGWSC-1 challenge (Schäfer et al. 2023): 7 to 50 solar masses each.
+# The black holes of the MLGWSC-1 challenge: 7 to 50 solar masses each.
 searches: [inspiral]
 injections: [mlgwsc]
 

@@ -1,6 +1,6 @@
 """The rate of each template's noise triggers, as an exponential in `production_snr`.
 
-This is the fit of Nitz et al. (2017), smoothed over the bank as in PyCBC's searches.
+It is smoothed over the bank as in PyCBC's searches.
 """
 
 from typing import NamedTuple

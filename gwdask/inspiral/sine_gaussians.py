@@ -1,4 +1,4 @@
-"""The sine-Gaussian test of Nitz (2018): power above where a heavy template ends tells of a blip.
+"""The sine-Gaussian test: power above where a heavy template ends tells of a blip.
 
 The tiles, and the triggers that are tested, are those of PyCBC's searches.
 """

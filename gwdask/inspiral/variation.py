@@ -19,7 +19,7 @@ _PRIOR_PIECES = 8
 
 
 def psd_variation(powers: Floats, times: Floats) -> Floats:
-    """That of Mozzon et al. (2020): the mean power of the last 8 s, without its outliers."""
+    """PyCBC's: the mean power of the last 8 s, without its outliers."""
     beside = (powers[:-2] + powers[2:]) / 2
     smoothed = powers.copy()
     smoothed[1:-1] = np.where(powers[1:-1] > 2 * beside, beside, powers[1:-1])

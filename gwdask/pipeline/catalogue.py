@@ -9,9 +9,11 @@ from igwn_segments import segmentlist
 from igwn_segments.utils import vote
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
+from gwdask.inspiral.templates import chirp_time
 from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.sensitivity import SAME_INJECTION, combined_injections, sensitivity_table
 from gwdask.pipeline.tables import EVENTS, SEGMENTS, SENSITIVITY
+from gwdask.signals.waveforms import Binaries
 from gwdask.significance.astrophysical import (
     FEWEST_INJECTIONS,
     fit_power,
@@ -27,6 +29,8 @@ _OF_TEMPLATE = ("gps", "chirp_mass", "mass1", "mass2", "spin1z", "spin2z")
 # Seconds within which a gate or a glitch is flagged, and within which a signal makes clusters too.
 _NEAR, _OWN = 4.0, 1.0
 _GLITCH_SNR = 8.0
+# A template rarer than this `count` owns the bursts in its inspiral, from so many hertz on.
+_LIKELY, _HEARD_FROM = 0.1 / FALSE_ALARMS, 25.0
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,10 @@ def _probabilities(events: Columns, injections: Columns, trials: Trials) -> Floa
 
 def _merged(candidates: Columns, trials: Trials) -> Columns:
     far, search = candidates["far"], candidates["search"]
-    groups = group_candidates(candidates["gps"], search.tolist())
+    templates = Binaries(*(candidates[name] for name in ("mass1", "mass2", "spin1z", "spin2z")))
+    # Noise has long templates too, which must not swallow a real burst.
+    lengths = np.nan_to_num(chirp_time(templates, _HEARD_FROM)) * (candidates["count"] < _LIKELY)
+    groups = group_candidates(candidates["gps"], search.tolist(), lengths)
     events = select_rows(
         candidates, np.array([min(rows, key=far.__getitem__) for rows in groups], int)
     )
@@ -104,7 +111,7 @@ def _merged(candidates: Columns, trials: Trials) -> Columns:
         events
         | {name: events[name] * factors for name in ("far", "far_exclusive")}
         | {name: candidates[name][templated] for name in _OF_TEMPLATE}
-        | {"searches": np.array([",".join(sorted(search[rows])) for rows in groups], str)}
+        | {"searches": np.array([",".join(sorted(set(search[rows]))) for rows in groups], str)}
     )
 
 

@@ -1,4 +1,4 @@
-"""The probability that an event is a signal, by the mixture of Farr et al. (2015).
+"""The probability that an event is a signal, from a mixture of signals and noise.
 
 An event's place is its `count`: the false alarms as rare that the data should hold, as a share of
 those that the whole list should. Noise is uniform in it. Signals fill space, so those up to a count

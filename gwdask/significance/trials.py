@@ -43,16 +43,25 @@ class Trials:
         return np.asarray(far * np.searchsorted(floors, far, side="right"))
 
 
-def group_candidates(gps: Floats, searches: Sequence[str]) -> list[list[int]]:
-    """The rows of each event, which has at most one of each search. Earlier rows choose first."""
+def group_candidates(gps: Floats, searches: Sequence[str], inspirals: Floats) -> list[list[int]]:
+    """The rows of each event. Earlier rows choose first.
+
+    A row takes one of each other search at its own time, and all of theirs in the seconds of its
+    `inspirals`, since a long signal makes several bursts.
+    """
     order = np.argsort(gps, kind="stable")
-    firsts, ends = (np.searchsorted(gps[order], gps + side) for side in (-_SAME_EVENT, _SAME_EVENT))
+    firsts, middles, ends = (
+        np.searchsorted(gps[order], gps + side)
+        for side in (-_SAME_EVENT - inspirals, -_SAME_EVENT, _SAME_EVENT)
+    )
     taken: set[int] = set()
     events = []
     for row in range(len(gps)):
         if row not in taken:
-            near = sorted(set(order[firsts[row] : ends[row]].tolist()) - taken, reverse=True)
-            events.append(sorted({searches[other]: other for other in near}.values()))
+            near = sorted(set(order[middles[row] : ends[row]].tolist()) - taken, reverse=True)
+            before = set(order[firsts[row] : middles[row]].tolist()) - taken
+            pieces = [other for other in before if searches[other] != searches[row]]
+            events.append(sorted([*{searches[other]: other for other in near}.values(), *pieces]))
             taken.update(events[-1])
     return events
 

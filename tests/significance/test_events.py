@@ -36,7 +36,15 @@ def test_the_combined_rate_is_that_of_all_searches_false_alarms():
 def test_an_event_has_one_candidate_of_each_search():
     gps = np.array([50.0, 10.0, 49.2, 51.2, 10.1, 90.0])
     searches = ["inspiral", "burst", "burst", "inspiral", "inspiral", "burst"]
-    assert group_candidates(gps, searches) == [[0, 2], [1, 4], [3], [5]]
+    assert group_candidates(gps, searches, np.zeros(6)) == [[0, 2], [1, 4], [3], [5]]
+
+
+def test_a_long_signal_takes_the_bursts_of_its_inspiral_but_not_another_template():
+    gps, searches = (
+        np.array([100.0, 98.4, 90, 80, 20]),
+        ["inspiral", "burst", "burst", "inspiral", "burst"],
+    )
+    assert group_candidates(gps, searches, np.array([60, 0, 0, 0, 0])) == [[0, 1, 2], [3], [4]]
 
 
 def signal_counts(rng, number, power):
