@@ -54,8 +54,7 @@ class Terms(NamedTuple):
 
     def rank(self, totals: Floats) -> Floats:
         """Of coincidences."""
-        ranks: Floats = np.sqrt(totals) if self.kind == QUADRATURE else totals
-        return ranks
+        return np.sqrt(totals) if self.kind == QUADRATURE else totals
 
     def least_total(self, rank: float) -> float:
         """That can give this rank, with room for rounding."""
@@ -69,7 +68,8 @@ class Terms(NamedTuple):
         for own, other in permutations(range(peaks.shape[1]), 2):
             rest = np.delete(further, [own, other], axis=1).sum(axis=1)
             most[:, own] = np.maximum(most[:, own], peaks[:, other] + rest)
-        return self.least_total(rank) - self.pair_ceiling - self.templates[:, None] - most
+        needed = self.least_total(rank) - self.pair_ceiling - self.templates
+        return np.asarray(needed[:, None] - most)
 
 
 class Member(NamedTuple):
