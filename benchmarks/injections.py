@@ -15,7 +15,6 @@ from gwdask.cluster.local import local_client
 from gwdask.config.injections import FAINTEST_SNR
 from gwdask.inspiral.bank.files import read_bank
 from gwdask.pipeline.bank import obtain_bank
-from gwdask.pipeline.coincidence import find_coincidences
 from gwdask.pipeline.condition import condition
 from gwdask.pipeline.injection_recovery import FOUND_WITHIN, rank_injections
 from gwdask.pipeline.injection_windows import WINDOW
@@ -23,6 +22,7 @@ from gwdask.pipeline.injections import analyse_injections
 from gwdask.pipeline.inspiral_plan import plan_inspiral
 from gwdask.pipeline.matched_filter import filter_strain
 from gwdask.pipeline.simulate import simulate
+from tests.significance.stored_triggers import classical_search, classically_scored
 
 THRESHOLD = 5.5
 
@@ -37,14 +37,17 @@ def measure(client, config, folder: Path) -> None:
     _, triggers = filter_strain(
         client, whitened, plan.templates, settings.approximant, THRESHOLD, folder / "clean", True
     )
-    clean = find_coincidences(
-        client, triggers, detectors, plan.ring, plan.slide_seconds, settings,
-        plan.templates.binaries.mass1 + plan.templates.binaries.mass2, folder / "events",
-    )  # fmt: skip
+    scored = classically_scored(client, triggers, detectors, folder / "scored")
+    live = {name: whitened.live_segments(name) for name in detectors}
+    clean = classical_search(scored, live, folder, 0.005, templates=len(bank)).find(client)
     result = analyse_injections(
         client, config, whitened, plan.injections, plan.templates, THRESHOLD, folder, True
     )
-    recovery = rank_injections(client, result, clean, plan.observing_seconds, folder)
+    passes = [
+        classically_scored(client, own.triggers, detectors, folder / f"scored-{number}")
+        for number, own in enumerate(result.passes)
+    ]
+    recovery = rank_injections(client, result, passes, clean, plan.observing_seconds, folder)
 
     table, analysed = recovery.table, np.count_nonzero(result.table["pass"] >= 0)
     signals, filtering, tiling = (stage.cpu_seconds() for stage in result.stages)

@@ -14,7 +14,6 @@ from gwdask.config.load import load_config
 from gwdask.errors import InputError
 from gwdask.inspiral.bank import Bank
 from gwdask.pipeline.candidates import rank_events
-from gwdask.pipeline.coincidence import find_coincidences
 from gwdask.pipeline.condition import condition
 from gwdask.pipeline.injection_recovery import rank_injections
 from gwdask.pipeline.injection_strain import inject
@@ -25,8 +24,8 @@ from gwdask.pipeline.simulate import simulate
 from gwdask.pipeline.tables import INJECTIONS
 from gwdask.signals.mergers import mergers_of
 from gwdask.signals.waveforms import Binaries
-from gwdask.significance.slides import build_ring
 from tests.inspiral.comparison import fit, pair_up
+from tests.significance.stored_triggers import classical_search, classically_scored
 
 T, DETECTORS, THRESHOLD = 1_240_000_000, ["H1", "L1"], 4.5
 COMMON = {"ra": 2.0, "dec": 0.6, "inclination": 0.5, "polarization": 0.3, "phase": 1.0}
@@ -90,11 +89,9 @@ def simulated(client, run):
 
 
 def events_of(client, run, triggers, name):
-    ring = build_ring([run.whitened.live_segments(name) for name in DETECTORS], 0.1)
-    return find_coincidences(
-        client, triggers, DETECTORS, ring, ring.slides_for(1e5), run.config.inspiral,
-        np.zeros(10_000), run.folder / name,
-    )  # fmt: skip
+    live, folder = {own: run.whitened.live_segments(own) for own in DETECTORS}, run.folder / name
+    scored = classically_scored(client, triggers, DETECTORS, folder / "scored")
+    return classical_search(scored, live, folder, 0.005, 1e5, templates=10_000).find(client)
 
 
 def test_every_injection_is_accounted_for(run):
@@ -174,8 +171,14 @@ def test_nothing_is_added_in_gates_or_beyond_the_data(client, run):
 
 def test_the_table_has_the_rank_of_the_simulated_signal(client, run, simulated):
     clean = events_of(client, run, run.search(run.whitened, "clean"), "clean-events")
-    recovery = rank_injections(client, run.result, clean, 400.0, run.folder)
-    INJECTIONS.write(run.folder / INJECTIONS.path, recovery.table, True)
+    scored = [
+        classically_scored(client, own.triggers, DETECTORS, run.folder / f"scored-{number}")
+        for number, own in enumerate(run.result.passes)
+    ]
+    recovery = rank_injections(client, run.result, scored, clean, 400.0, run.folder)
+    INJECTIONS.write(
+        run.folder / INJECTIONS.path, recovery.table | {"far_combined": recovery.table["far"]}, True
+    )
     table = pd.read_parquet(run.folder / "injections.parquet")
     assert table.far.notna().tolist() == [True, True, True, False, False]
     assert table.far_is_limit[:3].all()
@@ -203,7 +206,7 @@ def test_a_second_analysis_computes_nothing_and_faint_ones_alone_are_a_result(
     faint = analyse(replace(run.plan, table=select_rows(run.plan.table, slice(3, 5))), tmp_path)
     clean = events_of(client, run, run.search(run.whitened, "clean"), "clean-events")
     assert not faint.passes
-    assert np.isnan(rank_injections(client, faint, clean, 400, tmp_path).table["far"]).all()
+    assert np.isnan(rank_injections(client, faint, [], clean, 400, tmp_path).table["far"]).all()
 
 
 def test_plans_depend_on_the_seed_and_not_on_other_sets(run, tmp_path):

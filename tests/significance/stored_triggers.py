@@ -9,6 +9,9 @@ from gwdask.arrays import concatenate_rows, select_rows
 from gwdask.inspiral.coincidence import coincidence_windows
 from gwdask.inspiral.terms import quadrature_terms
 from gwdask.pipeline.coincidence import Search
+from gwdask.pipeline.features import Analysis
+from gwdask.pipeline.inspiral_scores import Statistic, score_triggers, squared_reweighted_snr
+from gwdask.pipeline.qtransform import QTriggers
 from gwdask.pipeline.stage import Stage
 from gwdask.pipeline.tables import SCORED_TRIGGERS, TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
@@ -70,8 +73,14 @@ def store(columns, folder, cuts, slices=1, kind=SCORED_TRIGGERS):
     return Triggers(Stage("inspiral", folder, "synthetic"), files, kind)
 
 
-def classical_search(triggers, live, folder, slack, seconds=1e9, step=0.1):
+def classical_search(triggers, live, folder, slack, seconds=1e9, step=0.1, templates=1000):
     ring = build_ring(list(live.values()), step)
     slides = ring.slides_for(seconds) if ring else np.empty(0)
-    terms = quadrature_terms(coincidence_windows(list(live), np.full(1000, slack)))
+    terms = quadrature_terms(coincidence_windows(list(live), np.full(templates, slack)))
     return Search(triggers, list(live), ring, slides, terms, 8.0, folder / "events")
+
+
+def classically_scored(client, triggers, detectors, folder):
+    statistic = Statistic("reweighted", "", squared_reweighted_snr, None)
+    analysis = Analysis(triggers, QTriggers(triggers.stage, {}))
+    return score_triggers(client, statistic, analysis, None, detectors, "ranking", folder, True)
