@@ -41,7 +41,7 @@ from gwdask.ranking.trigger_training import (
     template_shares,
 )
 
-VERSIONS = 2, features.VERSION
+VERSIONS = 3, features.VERSION
 """Of these scores, and of the features."""
 FEWEST_SIGNALS = 50
 """In each fold's training, of all detectors together."""

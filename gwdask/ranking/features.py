@@ -87,7 +87,7 @@ def box_features(
     A cluster is in the box if it peaks after the track starts and at most `REACH` after it ends,
     begins before it ends, and overlaps its frequencies. Clusters are in order and never overlap.
     """
-    clusters = select_rows(clusters, clusters["f_end"] > np.min(f_low, initial=np.inf))
+    clusters = select_rows(clusters, clusters["f_end"] > np.append(f_low, np.inf).min())
     first = np.searchsorted(clusters["gps"], gps - duration, "right")
     last = np.minimum(
         np.searchsorted(clusters["start"], gps), _rows_within(clusters["gps"], gps, REACH)[1]

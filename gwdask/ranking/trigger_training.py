@@ -20,6 +20,8 @@ from gwdask.significance.slides import microseconds
 # The SNR that a detector without a trigger is taken to have.
 _UNSEEN_SNR = 4.5
 _LEAST_SHARE = 0.01
+# Of the smoothings over the bank, in its `source_coordinates`.
+_WIDTHS = (2, 2 / 3)
 _LOG_SNRS = np.linspace(1, 7, 301)
 # This share of signals is taken to lie in a power law, so that the loudest glitches count too.
 _LOUD_SHARE = 0.1
@@ -59,12 +61,14 @@ class SignalRate:
         """`places` are the bank's `source_coordinates`."""
         weights, prior = signals["weight"], np.exp(log_prior)
         counts = np.bincount(signals["template"], weights, len(prior))
-        shares = prior * smoothed(counts, places / 2) / smoothed(prior, places / 2)
+        # Too many signals at the edge of their population would teach that all beyond it is noise.
+        each = (prior * smoothed(counts, places / n) / smoothed(prior, places / n) for n in _WIDTHS)
+        shares = np.min([own / own.sum() for own in each], axis=0)
         edges = np.append(_LOG_SNRS, np.inf) - np.diff(_LOG_SNRS[:2]) / 2
         counts = np.histogram(np.log(signals["corrected_snr"]), edges, weights=weights)[0]
         snrs = gaussian_filter1d(counts, 1.5) / np.diff(_LOG_SNRS[:2])
         snrs += _LOUD_SHARE * weights.sum() * np.exp(-abs(_LOG_SNRS - np.log(8)))
-        return cls(shares / shares.sum() + 1e-15, snrs / seconds)
+        return cls(shares + 1e-15, snrs / seconds)
 
     def log_odds(self, rows: Columns) -> Floats:
         """That each is a signal, were the noise clean."""
