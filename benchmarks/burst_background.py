@@ -61,7 +61,8 @@ def report_deep_loss(client, config, run: gwdask.Run, standard: pd.DataFrame) ->
     maps, (first, deep) = simulated_maps(client, config, run.folder), run.summary["burst"]["tiers"]
     lags, folder = range(1, standard.lag.max() + 1), run.folder / "as-deep"
     depth = Depth(deep["least_eta0"], for_vetoes=True)
-    again = run_lags(client, maps, fold_rings(maps), lags, depth, folder, True)
+    rings = fold_rings(list(map(maps.live_segments, maps.detectors)), maps.settings)
+    again = run_lags(client, maps, rings, lags, depth, folder, True)
     kept = pd.DataFrame(
         concatenate_rows([band.events(Vetoes(), whole=True) for band in again.bands])
     )

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
+from gwdask.config.deployment import BatchDeployment, KubernetesDeployment
 from gwdask.config.keys import dotted_keys
 from gwdask.config.section import Section
 from gwdask.pipeline.run_folder import FORMAT_VERSION
@@ -17,6 +18,7 @@ from gwdask.pipeline.tables import TABLES
 
 _MARK = "<!-- `python docs/generate.py` writes the rest of this page. -->\n"
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_CLUSTERS = {"SLURM, PBS and HTCondor": BatchDeployment, "Kubernetes": KubernetesDeployment}
 _KINDS = {"string": "text", "array": "list", "object": "mapping", "null": "`null`"}
 
 
@@ -48,6 +50,14 @@ def _settings() -> Iterator[str]:
             for key, field in items
         ]
         yield _table(("Key", "Default", "Values", "Meaning"), rows)
+    for name, kind in _CLUSTERS.items():
+        yield f"## {name}\n"
+        yield "These are for the file of [`--cluster`](clusters.md). Default times are in seconds.\n"
+        rows = [
+            (f"`{key}`", _default(field), str(field.description))
+            for key, field in kind.model_fields.items()
+        ]
+        yield _table(("Key", "Default", "Meaning"), rows)
 
 
 def _default(field: FieldInfo) -> str:
@@ -55,7 +65,13 @@ def _default(field: FieldInfo) -> str:
         return "required"
     if isinstance(field.default, Section):
         return "see below"
-    return "`" + json.dumps(field.default).replace('"', "").removesuffix(".0") + "`"
+    return (
+        "`"
+        + json.dumps(field.get_default(call_default_factory=True))
+        .replace('"', "")
+        .removesuffix(".0")
+        + "`"
+    )
 
 
 def _values(field: FieldInfo) -> str:

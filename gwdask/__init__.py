@@ -10,17 +10,20 @@ __all__ = [
     "ResourceError",
     "Run",
     "bank",
+    "clean",
     "compare",
     "export",
     "ingest",
     "load_config",
+    "plan",
     "run",
     "scan",
     "simulate",
+    "status",
 ]
 
 if TYPE_CHECKING:
-    from gwdask.api import bank, compare, export, ingest, run, scan, simulate
+    from gwdask.api import bank, clean, compare, export, ingest, plan, run, scan, simulate, status
     from gwdask.config.load import load_config
     from gwdask.pipeline.run_folder import Run
 else:

@@ -4,26 +4,29 @@ import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gwdask.config.load import ConfigSource, load_config
-from gwdask.errors import InputError, ResourceError
+from gwdask.errors import FULL, InputError, ResourceError
 from gwdask.files import replacing
-from gwdask.paths import PathLike, check_writable, full_path
+from gwdask.paths import Location, PathLike, check_writable, full_path, locate
 from gwdask.pipeline.run_folder import Run
 
 if TYPE_CHECKING:
     import pandas
     from distributed import Client
 
+    from gwdask.cluster.connect import Venue
+    from gwdask.cluster.watch import Status
+    from gwdask.config.deployment import DeploymentSource
+    from gwdask.pipeline.estimate import Estimate
     from gwdask.pipeline.scan import Scan
     from gwdask.strain.store import StrainStore
 
 Settings = Mapping[str, Any] | None
 
-_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _BAD_PATH = {
     errno.EACCES, errno.EEXIST, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOENT,
     errno.ENOTDIR, errno.EPERM, errno.EROFS,
@@ -38,7 +41,7 @@ def _plain_errors() -> Iterator[None]:
     except MemoryError as error:
         raise ResourceError("The memory is full: fewer workers need less.") from error
     except OSError as error:
-        if error.errno in _FULL:
+        if error.errno in FULL:
             reason = os.strerror(error.errno)
             raise ResourceError(f"The disk is full ({reason}). Free some space.") from error
         if error.errno in _BAD_PATH and error.filename:
@@ -50,25 +53,71 @@ def _plain_errors() -> Iterator[None]:
 def run(
     config: ConfigSource,
     strain: PathLike | Iterable[PathLike] | None = None,
-    out: PathLike = "run",
+    out: PathLike | Location = "run",
     *,
     settings: Settings = None,
     workers: int | None = None,
+    cluster: DeploymentSource | None = None,
+    scheduler: str | None = None,
     client: Client | None = None,
 ) -> Run:
     """Search `strain` (stores, files or folders), or else simulated data, into the folder `out`.
 
     `config` is a preset's name, a YAML file or a mapping, and `settings` changes it by dotted key.
-    The work is done on `client`'s cluster, or else on `workers` local processes (one a core).
+    The work is done by `workers` local processes (one a core); or by jobs that a `cluster` file
+    describes; or on the cluster of a `scheduler`'s address or of a Dask `client`.
     """
     loaded, folder = load_config(config, settings), Run(out)
     paths = [] if strain is None else _paths(strain)
-    from gwdask.pipeline.run import check_run, run_search
+    from gwdask.pipeline.run import check_run, files_for_workers, run_search
+    from gwdask.pipeline.upkeep import recorded
 
+    venue, shared = (
+        _venue(workers, cluster, scheduler, client),
+        [folder.folder, *paths, *files_for_workers(loaded)],
+    )
     check_run(loaded, paths, folder)
-    with _cluster(workers, client) as cluster:
-        run_search(cluster, loaded, paths, folder)
+    with recorded(folder), venue.connected(shared) as dask, _plain_errors():
+        run_search(dask, loaded, paths, folder)
     return folder
+
+
+@_plain_errors()
+def plan(
+    config: ConfigSource,
+    strain: PathLike | Iterable[PathLike] | None = None,
+    *,
+    settings: Settings = None,
+    workers: int | None = None,
+    cluster: DeploymentSource | None = None,
+) -> Estimate:
+    """What `run` would take and give, starting from nothing. This starts and writes nothing."""
+    loaded, paths = load_config(config, settings), [] if strain is None else _paths(strain)
+    from gwdask.pipeline.estimate import estimate_run
+    from gwdask.pipeline.run import check_inputs
+
+    venue = _venue(workers, cluster, None, None)
+    check_inputs(loaded, paths)
+    return estimate_run(loaded, paths, venue.most_workers)
+
+
+@_plain_errors()
+def status(run: Run | PathLike | Location) -> Status:
+    """Where a run stands, whether it is running or not."""
+    from gwdask.pipeline.upkeep import read_status
+
+    return read_status(_as_run(run))
+
+
+@_plain_errors()
+def clean(run: Run | PathLike | Location, *, triggers: bool = False) -> int:
+    """Delete what a finished run can compute again, and return the bytes freed.
+
+    Its results and models stay, and so do its tables of triggers and events unless `triggers`.
+    """
+    from gwdask.pipeline.upkeep import clean_run
+
+    return clean_run(_as_run(run), triggers)
 
 
 @_plain_errors()
@@ -78,6 +127,8 @@ def ingest(
     *,
     chunk_seconds: int | None = None,
     workers: int | None = None,
+    cluster: DeploymentSource | None = None,
+    scheduler: str | None = None,
     client: Client | None = None,
 ) -> StrainStore:
     """Copy the strain in `paths` (stores, files or folders) into one store at `out`."""
@@ -85,8 +136,8 @@ def ingest(
     from gwdask.pipeline import ingest as stage
 
     stage.check_sources(sources)
-    with _cluster(workers, client) as cluster:
-        return stage.ingest(cluster, sources, target, **_chunking(chunk_seconds))
+    with _watched(_venue(workers, cluster, scheduler, client), [target, *sources]) as dask:
+        return stage.ingest(dask, sources, target, **_chunking(chunk_seconds))
 
 
 @_plain_errors()
@@ -97,6 +148,8 @@ def simulate(
     settings: Settings = None,
     chunk_seconds: int | None = None,
     workers: int | None = None,
+    cluster: DeploymentSource | None = None,
+    scheduler: str | None = None,
     client: Client | None = None,
 ) -> StrainStore:
     """Write the noise and signals of the configuration's `simulation` to a store at `out`."""
@@ -104,8 +157,8 @@ def simulate(
     from gwdask.pipeline import simulate as stage
 
     stage.check_simulation(simulation)
-    with _cluster(workers, client) as cluster:
-        return stage.simulate(cluster, simulation, target, **_chunking(chunk_seconds))
+    with _watched(_venue(workers, cluster, scheduler, client), [target]) as dask:
+        return stage.simulate(dask, simulation, target, **_chunking(chunk_seconds))
 
 
 @_plain_errors()
@@ -115,6 +168,8 @@ def bank(
     *,
     settings: Settings = None,
     workers: int | None = None,
+    cluster: DeploymentSource | None = None,
+    scheduler: str | None = None,
     client: Client | None = None,
 ) -> Path:
     """Place and verify the configuration's `inspiral.bank`, and write it to `out` as PyCBC does."""
@@ -126,8 +181,8 @@ def bank(
 
     if target.exists() and not is_own_bank(target):
         raise InputError(f"{target} exists and is not a bank of gwdask's. Choose another name.")
-    with _cluster(workers, client) as cluster:
-        source = obtain_bank(cluster, inspiral.bank, inspiral.approximant, inspiral.f_low)
+    with _watched(_venue(workers, cluster, scheduler, client), []) as dask:
+        source = obtain_bank(dask, inspiral.bank, inspiral.approximant, inspiral.f_low)
     with replacing(target) as draft:
         shutil.copyfile(source, draft)
     say(str(read_verification(target) or f"{len(read_bank(target)):,} templates, not verified."))
@@ -159,7 +214,10 @@ def scan(
 
 @_plain_errors()
 def compare(
-    first: Run | PathLike, second: Run | PathLike, *, fars: Iterable[float] | None = None
+    first: Run | PathLike | Location,
+    second: Run | PathLike | Location,
+    *,
+    fars: Iterable[float] | None = None,
 ) -> pandas.DataFrame:
     """The `first` run's sensitivity over the `second`'s, on the injections that they share.
 
@@ -171,7 +229,7 @@ def compare(
 
 
 @_plain_errors()
-def export(run: Run | PathLike, format: str, out: PathLike) -> Path:
+def export(run: Run | PathLike | Location, format: str, out: PathLike) -> Path:
     """Write a run's results to the file `out`, in another program's `format`: `mlgwsc`."""
     target = full_path(out)
     check_writable(target.parent)
@@ -181,22 +239,22 @@ def export(run: Run | PathLike, format: str, out: PathLike) -> Path:
     return target
 
 
-def _as_run(run: Run | PathLike) -> Run:
+def _as_run(run: Run | PathLike | Location) -> Run:
     return run if isinstance(run, Run) else Run(run)
 
 
-def _paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+def _paths(paths: PathLike | Iterable[PathLike]) -> list[Location]:
+    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     # An empty glob or an unset shell variable must not pass for no strain, which is simulated.
     if not given or "" in given:
         raise InputError("The path of the strain is empty.")
-    return [full_path(path) for path in given]
+    return [locate(path) for path in given]
 
 
-def _store_folder(out: PathLike) -> Path:
+def _store_folder(out: PathLike) -> Location:
     from gwdask.strain.drafts import check_store_folder
 
-    folder = full_path(out)
+    folder = locate(out)
     check_store_folder(folder)
     check_writable(folder)
     return folder
@@ -206,14 +264,15 @@ def _chunking(chunk_seconds: int | None) -> dict[str, int]:
     return {} if chunk_seconds is None else {"chunk_seconds": chunk_seconds}
 
 
-@contextmanager
-def _cluster(workers: int | None, client: Client | None) -> Iterator[Client]:
-    from gwdask.cluster.local import local_client
-    from gwdask.cluster.progress import joining_rounds, say
+def _venue(*choices: Any) -> Venue:
+    from gwdask.cluster.connect import Venue
 
-    if client is not None and workers is not None:
-        raise InputError("Give either workers or a client, not both.")
-    with nullcontext(client) if client else local_client(workers) as cluster, joining_rounds():
-        if client is None:
-            say(f"Dashboard: {cluster.dashboard_link}")
-        yield cluster
+    return Venue(*choices)
+
+
+@contextmanager
+def _watched(venue: Venue, paths: list[Location]) -> Iterator[Client]:
+    from gwdask.cluster.watch import watching
+
+    with watching(), venue.connected(paths) as client:
+        yield client

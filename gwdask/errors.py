@@ -1,5 +1,9 @@
 """The errors that need no traceback."""
 
+import errno
+
+FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+"""The system's numbers for a disk that takes no more."""
 RESUMABLE = "Run the same command again to resume."
 
 
@@ -8,7 +12,7 @@ class InputError(ValueError):
 
 
 class ResourceError(RuntimeError):
-    """Workers, memory or disk space ran out. What was finished is kept, and can be resumed."""
+    """Workers, memory or disk space ran out, or a task keeps failing. Finished work is kept."""
 
     def __str__(self) -> str:
         return f"{super().__str__()} {RESUMABLE}"

@@ -30,6 +30,13 @@ _Changes = Annotated[
 _Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Local worker processes. Default: one a core.")
 ]
+_Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Start workers on SLURM, HTCondor, PBS or Kubernetes."),
+]
+_Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster that is running.")
+]
 _Run = Annotated[str, typer.Argument(help="A run folder.")]
 _Store = Annotated[str, typer.Option(metavar="STORE", help="The folder of the new strain store.")]
 _ChunkSeconds = Annotated[
@@ -72,13 +79,54 @@ def run(
     out: Annotated[str, typer.Option(metavar="DIR", help="The run folder.")] = "run",
     changes: _Changes = None,
     workers: _Workers = None,
+    cluster: _Cluster = None,
+    scheduler: _Scheduler = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only tell what it would take, and give.")
+    ] = False,
 ) -> None:
     """Search strain, and write candidates and a report. Run it again to resume."""
-    result = gwdask.run(config, strain or None, out, settings=_settings(changes), workers=workers)
+    if dry_run:
+        from gwdask.cli.text import describe_estimate
+
+        options: dict[str, Any] = {"workers": workers, "cluster": cluster}
+        estimate = gwdask.plan(config, strain or None, settings=_settings(changes), **options)
+        print(describe_estimate(estimate))
+        return
+    result = gwdask.run(
+        config,
+        strain or None,
+        out,
+        settings=_settings(changes),
+        workers=workers,
+        cluster=cluster,
+        scheduler=scheduler,
+    )
     from gwdask.report.text import describe_results
 
     print(describe_results(result.events, result.summary))
     print(f"Report: {result.report}")
+
+
+@app.command()
+def status(run: _Run) -> None:
+    """Tell where a run stands."""
+    from gwdask.cli.text import describe_status
+
+    print(describe_status(gwdask.status(run)))
+
+
+@app.command()
+def clean(
+    run: _Run,
+    triggers: Annotated[
+        bool, typer.Option("--triggers", help="Also the tables of triggers and background events.")
+    ] = False,
+) -> None:
+    """Delete what a finished run can compute again. Its results stay."""
+    from gwdask.cli.text import size
+
+    print(f"Freed {size(gwdask.clean(run, triggers=triggers))}.")
 
 
 @app.command()
@@ -87,9 +135,18 @@ def ingest(
     out: _Store,
     chunk_seconds: _ChunkSeconds = None,
     workers: _Workers = None,
+    cluster: _Cluster = None,
+    scheduler: _Scheduler = None,
 ) -> None:
     """Copy GWOSC, GWpy or PyCBC HDF5 files into one strain store."""
-    store = gwdask.ingest(paths, out, chunk_seconds=chunk_seconds, workers=workers)
+    store = gwdask.ingest(
+        paths,
+        out,
+        chunk_seconds=chunk_seconds,
+        workers=workers,
+        cluster=cluster,
+        scheduler=scheduler,
+    )
     print(f"Strain of {', '.join(store.detectors)}: {store.path}")
 
 
@@ -100,10 +157,18 @@ def simulate(
     changes: _Changes = None,
     chunk_seconds: _ChunkSeconds = None,
     workers: _Workers = None,
+    cluster: _Cluster = None,
+    scheduler: _Scheduler = None,
 ) -> None:
     """Write simulated or recoloured noise, with signals in it, to a strain store."""
     store = gwdask.simulate(
-        config, out, settings=_settings(changes), chunk_seconds=chunk_seconds, workers=workers
+        config,
+        out,
+        settings=_settings(changes),
+        chunk_seconds=chunk_seconds,
+        workers=workers,
+        cluster=cluster,
+        scheduler=scheduler,
     )
     print(f"Simulated strain of {', '.join(store.detectors)}: {store.path}")
 
@@ -114,9 +179,19 @@ def bank(
     out: Annotated[str, typer.Option(metavar="FILE", help="The bank, in PyCBC's HDF5 format.")],
     changes: _Changes = None,
     workers: _Workers = None,
+    cluster: _Cluster = None,
+    scheduler: _Scheduler = None,
 ) -> None:
     """Place a template bank, and verify it with random signals."""
-    print(f"Bank: {gwdask.bank(config, out, settings=_settings(changes), workers=workers)}")
+    path = gwdask.bank(
+        config,
+        out,
+        settings=_settings(changes),
+        workers=workers,
+        cluster=cluster,
+        scheduler=scheduler,
+    )
+    print(f"Bank: {path}")
 
 
 @app.command()

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.delayed import delayed
 from distributed import Client
-from distributed.comm.addressing import get_address_host
 
 from gwdask.cluster.progress import say
+from gwdask.cluster.supervision import is_one_machine
 from gwdask.errors import ResourceError
 
 if TYPE_CHECKING:
@@ -23,9 +23,9 @@ Partition = Callable[[], tuple[Any, Any, Any]]
 """Loads some rows, their labels and their weights. It must have rows."""
 
 
-def spans_machines(client: Client) -> bool:
-    """Whether training has to leave one machine. XGBoost then listens on every interface."""
-    return len({get_address_host(address) for address in client.nthreads()}) > 1
+def trains_across(client: Client) -> bool:
+    """Whether workers share the training. Not on one machine, which would have to open ports."""
+    return not is_one_machine(client) and len(client.nthreads()) > 1
 
 
 def train_across(

@@ -9,62 +9,88 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
-from multiprocessing import resource_tracker
 
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
+from gwdask.cluster.interrupts import deaf_to_interrupts
+from gwdask.cluster.supervision import Supervisor, supervise
+from gwdask.cluster.workers import ONE_THREAD
 from gwdask.errors import InputError, ResourceError
 
-_LOOPBACK = "127.0.0.1"
+LOOPBACK = "127.0.0.1"
+DASHBOARD = f"{LOOPBACK}:8787"
 _MOST_WORKERS = 1024
-_ONE_THREAD = dict.fromkeys(
-    ["MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"
-)
+# How long it may take to replace the last worker.
+_RESTART_SECONDS = 30.0
 _SETTINGS = {
-    "distributed.nanny.pre-spawn-environ": _ONE_THREAD,
+    "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     # Sampling the stack slows tight loops that hold the interpreter, such as making waveforms.
     "distributed.worker.profile.enabled": False,
 }
 
 
-class OwnCluster(LocalCluster):
-    """A cluster that gwdask started: no one else will give it workers, or uses those it has."""
+class _LocalSupervisor(Supervisor):
+    """No one else will give this cluster workers, or uses those it has."""
 
-    def kill(self, addresses: Collection[str]) -> None:
-        """End these workers at once. Their nannies start new ones."""
-        for nanny in list(self.workers.values()):
+    is_local = True
+
+    def __init__(self, cluster: LocalCluster) -> None:
+        super().__init__()
+        self._cluster, self._looks_without = cluster, 0
+
+    def attend(self, workers: int) -> None:
+        self.workers, self._looks_without = workers, 0 if workers else self._looks_without + 1
+        if self._looks_without > _RESTART_SECONDS:
+            raise ResourceError("All workers have died, perhaps for lack of memory.")
+
+    def dismiss(self, addresses: Collection[str]) -> bool:
+        # Their nannies start new ones.
+        for nanny in list(self._cluster.workers.values()):
             if nanny.worker_address in addresses and (pid := nanny.pid):
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
+        return True
+
+
+def count(workers: int | None) -> int:
+    """How many a local cluster has, if so many are asked for."""
+    if workers is not None and not 1 <= workers <= _MOST_WORKERS:
+        raise InputError(f"The number of workers must be from 1 to {_MOST_WORKERS}, not {workers}.")
+    return workers or CPU_COUNT
 
 
 @contextmanager
 def local_client(workers: int | None = None) -> Iterator[Client]:
     """Start `workers` single-threaded processes (default: one a core), and stop them on exit."""
-    if workers is not None and not 1 <= workers <= _MOST_WORKERS:
-        raise InputError(f"The number of workers must be from 1 to {_MOST_WORKERS}, not {workers}.")
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_SETTINGS))
         stack.enter_context(_script_not_rerun())
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="gwdask-"))
-        with _deaf_to_interrupts(), warnings.catch_warnings():
-            # The address that the dashboard falls back to is printed anyway.
-            warnings.filterwarnings("ignore", "Port .* is already in use")
-            cluster = stack.enter_context(_start(workers or CPU_COUNT, scratch))
+        with deaf_to_interrupts(), any_dashboard_port():
+            cluster = stack.enter_context(_start(count(workers), scratch))
             client = stack.enter_context(Client(cluster, set_as_default=False))
+        supervise(client, _LocalSupervisor(cluster))
         yield client
 
 
-def _start(workers: int, scratch: str) -> OwnCluster:
+@contextmanager
+def any_dashboard_port() -> Iterator[None]:
+    """Drop Dask's warning that the `DASHBOARD` is taken. The one it falls back to is printed."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Port .* is already in use")
+        yield
+
+
+def _start(workers: int, scratch: str) -> LocalCluster:
     try:
-        return OwnCluster(  # type: ignore[no-untyped-call]
+        return LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
-            host=_LOOPBACK,
-            dashboard_address=f"{_LOOPBACK}:8787",
-            worker_dashboard_address=f"{_LOOPBACK}:0",
+            host=LOOPBACK,
+            dashboard_address=DASHBOARD,
+            worker_dashboard_address=f"{LOOPBACK}:0",
             memory_limit=0,
             local_directory=scratch,
             silence_logs=logging.CRITICAL,
@@ -74,15 +100,6 @@ def _start(workers: int, scratch: str) -> OwnCluster:
             f"The local cluster could not start ({error.__cause__ or error}), perhaps for lack of "
             "memory: fewer workers need less."
         ) from error
-
-
-def _start_tracker() -> None:
-    """Start the process that clears up after killed ones, without its warning that it has."""
-    sys.warnoptions.append("ignore:resource_tracker")
-    try:
-        resource_tracker.ensure_running()
-    finally:
-        sys.warnoptions.pop()
 
 
 @contextmanager
@@ -96,18 +113,3 @@ def _script_not_rerun() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = spec
-
-
-@contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """Put off Ctrl-C. Threads that start in the block, and their processes, never hear it.
-
-    A terminal interrupts every process of a command, and each worker would print a traceback.
-    """
-    # Starting the tracker unblocks the signal, so that must not happen in the block.
-    _start_tracker()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

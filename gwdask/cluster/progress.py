@@ -10,6 +10,8 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
+from gwdask.cluster.watch import open_round
+
 _LOG_INTERVAL = 30.0
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -44,8 +46,10 @@ def joining_rounds() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(name: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
-    """Show the progress of `total` tasks with the time left; call what it yields after each.
+def progress_bar(
+    name: str, total: int, done: int = 0, data_seconds: float = 0.0
+) -> Iterator[Callable[[int], None]]:
+    """Show the progress of `total` tasks with the time left; tell what it yields how many end.
 
     Where there is no terminal to redraw, as in a batch job's log, a line is printed now and then.
     """
@@ -57,11 +61,13 @@ def progress_bar(name: str, total: int, done: int = 0) -> Iterator[Callable[[], 
     bars = Progress(*columns, console=_console, speed_estimate_period=3600, transient=True)
     bar = bars.add_task(f"{name:<13}", total=total, completed=done)
     start = last_line = time.monotonic()
+    report = open_round(stage, total, done, data_seconds)
 
-    def advance() -> None:
+    def advance(count: int) -> None:
         nonlocal last_line
-        bars.advance(bar)
+        bars.advance(bar, count)
         state = bars.tasks[0]
+        report(round(state.completed))
         due = time.monotonic() - last_line > _LOG_INTERVAL
         if due and not _console.is_interactive and state.time_remaining:
             left = timedelta(seconds=state.time_remaining)

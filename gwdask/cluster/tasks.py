@@ -4,142 +4,174 @@ import time
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, Worker
 
-from gwdask.cluster.local import OwnCluster
 from gwdask.cluster.progress import say
-from gwdask.errors import InputError, ResourceError
-from gwdask.files import draft_of
+from gwdask.cluster.supervision import Supervisor, supervisor_of
+from gwdask.cluster.workers import require_installation
+from gwdask.errors import FULL, InputError, ResourceError
+from gwdask.files import draft_of, witnessed
+from gwdask.installation import describe_installation
+from gwdask.paths import Location
 
-Task = Callable[[], None]
-
-# Enough to keep a large cluster busy, and few enough that the graph stays small.
-_MOST_IN_FLIGHT = 4096
+# The scheduler holds so many tasks, or so many for each worker, however many there are to do.
+_IN_FLIGHT, _IN_FLIGHT_FOR_A_WORKER = 1024, 3
+_ATTEMPTS = 3
 _POLL_SECONDS = 1.0
-# How long a local cluster may take to replace its last worker.
-_RESTART_SECONDS = 30.0
-# How long a running task may go on after a failure before its local worker is killed.
+# How long a running task may go on after a failure before its worker is killed.
 _GRACE_SECONDS = 1.0
 _LOST_SCHEDULER = "The cluster's scheduler was lost, or it cancelled the work."
 
 
+@dataclass(frozen=True)
+class Task:
+    """Work that reads from storage and writes to storage."""
+
+    work: Callable[[], None]
+    subject: str
+    """What a message about it would say, such as "H1, GPS 100-200"."""
+    parts: int = 1
+    """How far it moves a progress bar."""
+    attempt: int = 1
+
+
 def run_tasks(
-    client: Client, name: str, tasks: Iterable[Task], folder: Path, advance: Callable[[], None]
-) -> None:
-    """Run `tasks`, which write to `folder`, and call `advance` after each.
+    client: Client, name: str, tasks: Iterable[Task], folder: Location,
+    advance: Callable[[int], None],
+) -> None:  # fmt: skip
+    """Run `tasks`, which write to `folder`, and call `advance` with the `parts` of each.
 
-    When this returns or raises, none of them is running, and none will start.
+    When this returns or raises, none of them will write another file.
     """
-    # A cancelled task may already be on its way to a worker, so each looks for this file first.
-    permit = draft_of(folder / "permit")
+    # A task that was cancelled, or whose worker was given up, may still be at work.
+    permit, supervisor = draft_of(folder / "permit"), supervisor_of(client)
+    installation = None if supervisor.is_local else describe_installation()
+    guarded = partial(_run_if_permitted, permit, installation)
     finished: SimpleQueue[Future[None]] = SimpleQueue()
-    waiting = iter(tasks)
-    futures: set[Future[None]] = set()
-    keys: set[str] = set()
+    waiting, batch = iter(tasks), uuid.uuid4().hex
+    flying: dict[Future[None], Task] = {}
 
-    def submit(count: int) -> None:
-        for task in islice(waiting, count):
-            keys.add(key := f"{name}-{uuid.uuid4().hex}")
-            futures.add(future := client.submit(_run_if_permitted, task, permit, key=key))
+    def submit(some: list[Task]) -> None:
+        keys = [f"{name}-{batch}-{uuid.uuid4().hex}" for _ in some]
+        futures = client.map(guarded, some, key=keys) if some else []
+        for future, task in zip(futures, some, strict=True):
+            flying[future] = task
             future.add_done_callback(finished.put)
 
     try:
         permit.touch()
-        submit(_MOST_IN_FLIGHT)
-        while futures:
-            future = _next_finished(client, finished)
-            _raise_failure(future, name)
-            futures.remove(future)
+        while True:
+            most = max(_IN_FLIGHT, _IN_FLIGHT_FOR_A_WORKER * supervisor.workers)
+            if len(flying) <= most * 7 // 8:
+                submit(list(islice(waiting, most - len(flying))))
+            if not flying:
+                break
+            future = _next_finished(client, supervisor, finished)
+            task = flying.pop(future)
+            if _succeeded(future, f"The {name} task for {task.subject}", task.attempt):
+                advance(task.parts)
+            else:
+                submit([replace(task, attempt=task.attempt + 1)])
             future.release()
-            advance()
-            submit(1)
     except BaseException:
         permit.unlink(missing_ok=True)
         # Without a scheduler there is no one left to ask.
         with suppress(OSError):
             if client.status == "running":
-                client.cancel(list(futures))
-                _await_idleness(client, keys)
+                client.cancel(list(flying))
+                _await_idleness(client, supervisor, batch)
         raise
     permit.unlink(missing_ok=True)
 
 
 def run_graph(
-    client: Client, name: str, graph: Any, keys: list[Any], advance: Callable[[], None]
+    client: Client, name: str, graph: Any, keys: list[Any], advance: Callable[[int], None]
 ) -> list[Any]:
     """The results of `keys` in a library's own `graph`, whose tasks write nothing."""
     finished: SimpleQueue[Future[None]] = SimpleQueue()
-    futures = client.get(graph, keys, sync=False)
+    futures = client.get(graph, keys, sync=False, retries=_ATTEMPTS - 1)
     for future in futures:
         future.add_done_callback(finished.put)
     try:
         for _ in futures:
-            _raise_failure(_next_finished(client, finished), name)
-            advance()
+            future = _next_finished(client, supervisor_of(client), finished)
+            _succeeded(future, f"A {name} task", _ATTEMPTS)
+            advance(1)
         return list(client.gather(futures))
     finally:
         for future in futures:
             future.release()
 
 
-def _run_if_permitted(task: Task, permit: Path) -> None:
-    if not permit.exists():
-        raise InputError(f"A worker cannot see {permit.parent}. Workers must share that folder.")
-    task()
+def _run_if_permitted(permit: Location, installation: dict[str, str] | None, task: Task) -> None:
+    def require_permit(*_: object) -> None:
+        if not permit.exists():
+            raise InputError(f"A worker cannot see {permit.parent}. All must share that folder.")
+
+    if installation:
+        require_installation(installation)
+    require_permit()
+    with witnessed(require_permit):
+        task.work()
 
 
-def _next_finished(client: Client, finished: SimpleQueue[Future[None]]) -> Future[None]:
-    last_worker_seen, told = time.monotonic(), False
+def _next_finished(
+    client: Client, supervisor: Supervisor, finished: SimpleQueue[Future[None]]
+) -> Future[None]:
     while True:
         with suppress(Empty):
             return finished.get(timeout=_POLL_SECONDS)
-        if _has_workers(client):
-            last_worker_seen, told = time.monotonic(), False
-        elif isinstance(client.cluster, OwnCluster):
-            if time.monotonic() - last_worker_seen > _RESTART_SECONDS:
-                raise ResourceError("All workers have died, perhaps for lack of memory.")
-        elif not told:
-            say("Waiting for the cluster, which has no workers.")
-            told = True
+        supervisor.attend(count_workers(client))
 
 
-def _has_workers(client: Client) -> bool:
+def count_workers(client: Client) -> int:
+    """Raises `ResourceError` if the scheduler is lost."""
     with suppress(OSError):
         if client.status == "running":
-            return bool(client.nthreads())
+            return len(client.nthreads())
     raise ResourceError(_LOST_SCHEDULER)
 
 
-def _raise_failure(future: Future[None], name: str) -> None:
+def _succeeded(future: Future[None], task: str, attempt: int) -> bool:
+    """Raises unless the task is done, or worth another attempt."""
     # Asking for a result would hang if its worker has died since, and there is none to fetch.
     if future.status == "cancelled":
         raise ResourceError(_LOST_SCHEDULER)
-    if future.status == "error":
-        try:
-            future.result()
-        except KilledWorker:
-            raise ResourceError(
-                f"Workers keep dying in the {name} stage, perhaps for lack of memory: "
-                "fewer workers need less."
-            ) from None
+    if future.status != "error":
+        return True
+    try:
+        future.result()
+    except KilledWorker:
+        raise ResourceError(
+            f"{task} keeps killing its worker, perhaps for lack of memory or of wall time."
+        ) from None
+    except InputError, MemoryError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in FULL:
+            raise
+        if attempt >= _ATTEMPTS:
+            cause = f"{type(error).__name__}: {error}".partition("\n")[0][:300].rstrip(". :")
+            raise ResourceError(f"{task} failed {attempt} times ({cause}).") from error
+    return False
 
 
-def _await_idleness(client: Client, keys: set[str]) -> None:
+def _await_idleness(client: Client, supervisor: Supervisor, batch: str) -> None:
     """Dask cannot cancel a task that has started: it must end, or its worker must."""
     deadline, told = time.monotonic() + _GRACE_SECONDS, False
     while True:
         active = client.run(_active_keys, on_error="ignore")
-        busy = [address for address, running in active.items() if keys.intersection(running)]
+        busy = [address for address, keys in active.items() if batch in str(keys)]
         if not busy:
             return
         if time.monotonic() > deadline:
-            if isinstance(client.cluster, OwnCluster):
-                client.cluster.kill(busy)
+            if supervisor.dismiss(busy):
                 return
             if not told:
                 say("Waiting for the tasks that have started to end.")

@@ -51,7 +51,7 @@ def _explain_problem(problem: dict[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         return f"Unknown setting {key}.{_suggest_key([p for p in parts if isinstance(p, str)])}"
     if problem["type"] == "value_error":
-        return f"Invalid {key}: {problem['ctx']['error']}."
+        return f"Invalid {key or 'settings'}: {problem['ctx']['error']}."
     if problem["type"] == "missing":
         return f"The setting {key} is missing."
     demand = {

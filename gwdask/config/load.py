@@ -10,14 +10,13 @@ from pydantic import ValidationError
 from gwdask.config.keys import dotted_keys, explain, suggest
 from gwdask.config.run import Config
 from gwdask.config.section import Section, as_list
-from gwdask.config.syntax import parse_yaml
+from gwdask.config.syntax import parse_yaml, read_settings
 from gwdask.errors import InputError
 from gwdask.paths import PRESETS, full_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 """A preset's name, the path of a YAML file, what such a file holds, or a configuration."""
 
-_LARGEST_FILE = 4_000_000
 # These map names to values, so a new value replaces the old instead of adding to it.
 _REPLACED_WHOLE = {"detectors", "known_events"}
 _PATHS = ("inspiral.bank", "simulation.recolour", "inspiral.model", "forest.model", "burst.model")
@@ -36,7 +35,7 @@ def load_config(source: ConfigSource, changes: Mapping[str, Any] | None = None) 
         settings = _on_preset(source)
     else:
         path = _locate(source)
-        settings = _with_paths_from(path.parent, _on_preset(_read(path)))
+        settings = _with_paths_from(path.parent, _on_preset(read_settings(path, "preset: bbh")))
     for key, value in (changes or {}).items():
         if key == "preset":
             raise InputError("The preset is not a setting: give its name in place of a file's.")
@@ -69,15 +68,6 @@ def _locate(source: str | os.PathLike[str]) -> Path:
             + suggest(str(source), PRESETS)
         )
     return path
-
-
-def _read(path: Path) -> Mapping[str, Any]:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise InputError(f"{path} is over {_LARGEST_FILE // 10**6} MB: too large for settings.")
-    settings = parse_yaml(path.read_bytes(), str(path))
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} holds no settings. It should be YAML, such as 'preset: bbh'.")
-    return settings
 
 
 def _with_paths_from(folder: Path, settings: Mapping[str, Any], key: str = "") -> dict[str, Any]:
@@ -116,7 +106,7 @@ def _on_preset(settings: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"There is no preset {name} ({', '.join(PRESETS)}).{suggest(str(name), PRESETS)}"
         )
-    return _merge(_on_preset(_read(PRESETS[name.lower()])), own)
+    return _merge(_on_preset(read_settings(PRESETS[name.lower()], "preset: bbh")), own)
 
 
 def _merge(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """YAML, read as people mean it."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from gwdask.errors import InputError
+
+_LARGEST_FILE = 4_000_000
 
 
 class _Loader(yaml.CSafeLoader):
@@ -20,16 +24,28 @@ class _Loader(yaml.CSafeLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
-    def construct_decimal(self, node: yaml.ScalarNode) -> int:
+    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
+        if ":" in node.value:
+            return str(node.value)
         return (
             int(node.value) if node.value.lstrip("+-").isdigit() else self.construct_yaml_int(node)
         )
 
 
-# PyYAML reads YAML 1.1, in which 025 is twenty-one, and 1e3 and None are words.
+# PyYAML reads YAML 1.1, in which 025 is twenty-one, 1:30 is ninety, and 1e3 and None are words.
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 for _tag, _pattern in [("float", r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), ("null", "[Nn]one$")]:
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(_pattern), None)
+
+
+def read_settings(path: Path, example: str) -> Mapping[str, Any]:
+    """What a file holds, which must be of the kind of the `example`."""
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InputError(f"{path} is over {_LARGEST_FILE // 10**6} MB: too large for settings.")
+    settings = parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} holds no settings. It should be YAML, such as '{example}'.")
+    return settings
 
 
 def parse_yaml(text: bytes, origin: str) -> Any:

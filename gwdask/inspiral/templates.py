@@ -15,7 +15,7 @@ from gwdask.signals.waveforms import Binaries, end_frequency
 
 LONGEST_TEMPLATE = 256
 """Seconds."""
-_LARGEST_SLICE = 4096
+LARGEST_SLICE = 4096
 _THRESHOLDS = np.arange(4.0, 5.51, 0.25)
 _TRIGGERS_WANTED = 2e6
 # Rice's formula for a filter with an RMS bandwidth of about 50 Hz: sqrt(2 pi) times that.
@@ -71,7 +71,7 @@ def fit_templates(
             f"lowest frequency with {approximant}, and are left out."
         )
     rows = rows[np.lexsort((chirp_time(binaries, f_start)[rows], f_start[rows]))]
-    slices = np.array_split(rows, math.ceil(len(rows) / _LARGEST_SLICE))
+    slices = np.array_split(rows, math.ceil(len(rows) / LARGEST_SLICE))
     return Templates(binaries, f_start, slices, notes)
 
 
@@ -82,8 +82,13 @@ def chirp_time(binaries: Binaries, frequency: Floats | float) -> Floats:
     return seconds
 
 
+def gaussian_triggers(threshold: Floats | float) -> Floats:
+    """About how many a typical template gives in a second of Gaussian noise."""
+    return np.asarray(_CROSSINGS_PER_SECOND * threshold * np.exp(-np.square(threshold) / 2))
+
+
 def affordable_threshold(templates: int, seconds: float) -> float:
     """The lowest SNR threshold at which Gaussian noise gives a manageable number of triggers."""
-    rates = _CROSSINGS_PER_SECOND * _THRESHOLDS * np.exp(-(_THRESHOLDS**2) / 2)
+    rates = gaussian_triggers(_THRESHOLDS)
     affordable = _THRESHOLDS[rates * templates * seconds <= _TRIGGERS_WANTED]
     return float(affordable.min(initial=_THRESHOLDS[-1]))

@@ -1,7 +1,6 @@
 """Getting a run its bank: from the user's file, from the cache, or by placing it."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -13,18 +12,19 @@ import lalsimulation
 import numpy as np
 from distributed import Client
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 
 from gwdask.cluster.progress import say
+from gwdask.config.bank import BankDescription
 from gwdask.config.inspiral import BankSource
 from gwdask.errors import InputError
-from gwdask.files import replacing
+from gwdask.files import load_array, save_array
 from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.bank.files import read_bank, read_record, write_bank
 from gwdask.inspiral.bank.grid import as_table, join
 from gwdask.inspiral.bank.placement import estimate_size, place_slice
 from gwdask.inspiral.bank.region import Region
 from gwdask.inspiral.bank.verification import Coverage, Verification, best_matches
+from gwdask.paths import Location, cache_folder
 from gwdask.pipeline.stage import Part, Stage, content_key, discard
 from gwdask.signals.noise_curves import absolute_curve, curve_fingerprint
 from gwdask.signals.waveforms import Binaries
@@ -38,45 +38,63 @@ _PROMISED_SHARE = 0.99
 _SURVEY, _PLACEMENT, _VERIFICATION = range(3)
 
 
-def obtain_bank(client: Client, source: BankSource, approximant: str, f_low: float) -> Path:
+def obtain_bank(
+    client: Client, source: BankSource, approximant: str, f_low: float, work: Location | None = None
+) -> Path:
     """The path of a sound bank file for waveforms that start at `f_low` hertz.
 
     A description is placed and verified on the cluster the first time, and kept in the cache.
+    The workers write to the folder `work`, or else to the cache too.
     """
     if isinstance(source, Path):
         read_bank(source)
         return source
     if isinstance(source, tuple):
-        return _joined([obtain_bank(client, part, approximant, f_low) for part in source])
-    f_low = max(f_low, source.f_low or 0)
-    settings = source.model_dump(exclude={"f_low"}) | {
-        "noise_curve": curve_fingerprint(source.noise_curve)
-    }
-    for_workers = source.model_copy(update={"noise_curve": absolute_curve(source.noise_curve)})
-    region = Region.of(for_workers, approximant, f_low)
+        return _joined([obtain_bank(client, part, approximant, f_low, work) for part in source])
+    region, path, record = _describe(source, approximant, f_low)
     if region.limits.max_total_mass < source.heaviest_total_mass:
         say(
             f"The bank leaves out total masses above {region.limits.max_total_mass:.4g} solar "
             f"masses: with {approximant} they end too close to {region.f_low:.3g} Hz."
         )
-    key = content_key(_VERSION, settings, approximant, float(f_low), lalsimulation.__version__)
-    path = _cache_folder() / f"{key}.hdf"
     if _is_sound(path):
         return path
     with _alone_in_placing(path):
         if not _is_sound(path):
             say(f"Placing the bank once; later runs will find it in {path.parent}.")
-            stage = Stage("bank", path.with_suffix(".parts"), key)
+            stage = Stage("bank", (work or path.parent) / f"{path.stem}.parts", path.stem)
             templates, verification = _place_and_verify(client, stage, region)
-            record = {
-                "description": settings,
-                "approximant": approximant,
-                "f_low": float(f_low),
-                "verification": asdict(verification),
-            }
-            write_bank(path, Bank(templates, np.full(len(templates), f_low)), record)
+            bank = Bank(templates, np.full(len(templates), record["f_low"]))
+            write_bank(path, bank, record | {"verification": asdict(verification)})
             discard(stage.folder)
     return path
+
+
+def count_templates(source: BankSource, approximant: str, f_low: float) -> tuple[int, int]:
+    """How many the bank has, and about how many of those have yet to be placed."""
+    if isinstance(source, Path):
+        return len(read_bank(source)), 0
+    if isinstance(source, tuple):
+        counts = [count_templates(part, approximant, f_low) for part in source]
+        return sum(own[0] for own in counts), sum(own[1] for own in counts)
+    region, path, _ = _describe(source, approximant, f_low)
+    if _is_sound(path):
+        return len(read_bank(path)), 0
+    return (size := _Work(region, path).survey()), size
+
+
+def _describe(
+    source: BankDescription, approximant: str, f_low: float
+) -> tuple[Region, Path, dict[str, Any]]:
+    """What the bank covers, its place in the cache, and its record."""
+    f_low = float(max(f_low, source.f_low or 0))
+    settings = source.model_dump(exclude={"f_low"}) | {
+        "noise_curve": curve_fingerprint(source.noise_curve)
+    }
+    for_workers = source.model_copy(update={"noise_curve": absolute_curve(source.noise_curve)})
+    key = content_key(_VERSION, settings, approximant, f_low, lalsimulation.__version__)
+    record = {"description": settings, "approximant": approximant, "f_low": f_low}
+    return Region.of(for_workers, approximant, f_low), _cache_folder() / f"{key}.hdf", record
 
 
 def _joined(parts: list[Path]) -> Path:
@@ -107,8 +125,7 @@ def read_verification(path: Path) -> Verification | None:
 
 
 def _cache_folder() -> Path:
-    cache = Path(os.environ.get("GWDASK_CACHE") or user_cache_path("gwdask"))
-    return cache.expanduser().absolute() / "banks"
+    return cache_folder() / "banks"
 
 
 def _is_sound(path: Path) -> bool:
@@ -178,7 +195,7 @@ class _Work:
     """The tasks of one bank. They pass templates on through a file for each slice."""
 
     region: Region
-    folder: Path
+    folder: Location
 
     def survey(self) -> int:
         return estimate_size(self.region, self._rng(_SURVEY, 0))
@@ -189,8 +206,7 @@ class _Work:
         neighbours = self.templates(near[::2] if index % 2 else range(0))
         surroundings = slices[near[0]].up_to(slices[near[-1]])
         placed = place_slice(slices[index], surroundings, neighbours, self._rng(_PLACEMENT, index))
-        with replacing(self.folder / f"{index}.npy") as draft:
-            np.save(draft, as_table(placed))
+        save_array(self.folder / f"{index}.npy", as_table(placed))
 
     def verify(self, start: int) -> tuple[list[float], list[float]]:
         """The best matches of signals in the slices from `start` on, and in their dense parts."""
@@ -208,7 +224,7 @@ class _Work:
         return best[: len(signals)].tolist(), best[len(signals) :].tolist()
 
     def templates(self, indices: range) -> Binaries:
-        return join([Binaries(*np.load(self.folder / f"{index}.npy")) for index in indices])
+        return join([Binaries(*load_array(self.folder / f"{index}.npy")) for index in indices])
 
     def _rng(self, use: int, index: int) -> np.random.Generator:
         return np.random.default_rng([self.region.limits.seed, use, index])

@@ -11,8 +11,10 @@ from igwn_segments.utils import vote
 
 from gwdask.arrays import Columns, Floats, select_rows
 from gwdask.burst.search import STANDARD
+from gwdask.cluster.watch import gathering_background, show_rates, want_background
 from gwdask.config.run import Config
 from gwdask.errors import InputError
+from gwdask.paths import Location
 from gwdask.pipeline import burst_results as results
 from gwdask.pipeline import tables
 from gwdask.pipeline.burst_background import Lags, Rated, fold_rings, lag_seconds
@@ -130,15 +132,17 @@ def plan_bursts(
 
 
 def search_bursts(
-    client: Client, plan: BurstPlan, run_folder: Path, simulated: bool
+    client: Client, plan: BurstPlan, run_folder: Location, simulated: bool
 ) -> BurstResult:
     """Search two or more detectors."""
     config, folder = plan.config, run_folder / plan.folder
     work, parent = folder / FOLDER, folder / tables.BURST_EVENTS.path
     maps = make_maps(client, plan.whitened, config.burst, work / "maps")
-    rings, years = fold_rings(maps), min(config.background.years, config.burst.most_years)
+    rings = fold_rings(list(map(maps.live_segments, maps.detectors)), maps.settings)
+    years = min(config.background.years, config.burst.most_years)
     if not rings or not (seconds := lag_seconds(rings, years * YEAR)).any():
         raise NoNetworkError(f"The detectors share no time that is not {NOISY}, or gated.")
+    want_background(plan.name, float(seconds.sum()) / YEAR)
     zero = run_lags(client, maps, rings, range(1), STANDARD, parent / "zero-lag", simulated)
     lags = _standard_lags(client, maps, rings, seconds, parent / "standard", simulated)
     injected = None
@@ -160,6 +164,8 @@ def search_bursts(
         discard_up_to(parent / "deep", lags.count)
 
     rated = {one.name: lags.rate(client, one, events, work / "rates") for one in rankings}
+    order = np.argsort(-rated[own.name].columns["rank"])
+    show_rates(*(rated[own.name].columns[name][order] for name in ("rank", "far")))
     stages += [tier.stage for tier in lags.tiers] + [each.stage for each in rated.values()]
     ranked = results.ranked_table(events, rated)
     tables.BURST_CANDIDATES.write(folder / tables.BURST_CANDIDATES.path, ranked, simulated)
@@ -203,15 +209,21 @@ def search_bursts(
 
 
 def _standard_lags(
-    client: Client, maps: Maps, rings: list[Ring], seconds: Floats, folder: Path, simulated: bool
+    client: Client,
+    maps: Maps,
+    rings: list[Ring],
+    seconds: Floats,
+    folder: Location,
+    simulated: bool,
 ) -> Lags:
     wanted = maps.settings.standard_years * YEAR
     count = min(int(np.searchsorted(np.cumsum(seconds), wanted)) + 1, len(seconds))
-    tier = run_lags(client, maps, rings, range(1, count + 1), STANDARD, folder, simulated)
+    with gathering_background(float(seconds[:count].sum()) / YEAR):
+        tier = run_lags(client, maps, rings, range(1, count + 1), STANDARD, folder, simulated)
     return Lags(rings, [tier], [float(seconds[:count].sum())])
 
 
-def _details(zero: Tier, table: Table, gps: Floats, folder: Path, simulated: bool) -> Columns:
+def _details(zero: Tier, table: Table, gps: Floats, folder: Location, simulated: bool) -> Columns:
     rows = zero.details(table)
     rows = select_rows(rows, np.isin(rows["gps"], gps))
     table.write(folder / table.path, rows, simulated)
@@ -220,7 +232,7 @@ def _details(zero: Tier, table: Table, gps: Floats, folder: Path, simulated: boo
 
 def _recover(
     client: Client, lags: Lags, rankings: list[Ranking], candidates: dict[str, Rated],
-    injected: Injected, folder: Path, simulated: bool,
+    injected: Injected, folder: Location, simulated: bool,
 ) -> tuple[Columns, list[Stage]]:  # fmt: skip
     """Write `BURST_INJECTIONS`. Gives the columns of `INJECTIONS`."""
     events, work = injected.events, folder / FOLDER / "injections" / "rates"

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import starmap
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,10 @@ from igwn_segments.utils import vote
 
 from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.clustering import least_nearby
+from gwdask.config.burst import BurstSettings
+from gwdask.paths import Location
 from gwdask.pipeline.burst_lags import Band, Tier
-from gwdask.pipeline.burst_maps import STAGE, Maps
+from gwdask.pipeline.burst_maps import STAGE
 from gwdask.pipeline.burst_rankings import Ranking
 from gwdask.pipeline.burst_tiles import detector_columns
 from gwdask.pipeline.stage import Stage, content_key
@@ -30,9 +31,8 @@ SHARED_FOR_FOLDS = 10_000
 _PAD = 3
 
 
-def fold_rings(maps: Maps) -> list[Ring]:
+def fold_rings(live: list[segmentlist], settings: BurstSettings) -> list[Ring]:
     """A ring of whole seconds for each fold of the time that detectors share."""
-    live, settings = [maps.live_segments(name) for name in maps.detectors], maps.settings
     shared = vote(live, 2)
     spans = [shared]
     to_train = not settings.model and (
@@ -100,7 +100,7 @@ class Lags:
                 yield tier, seconds, floor
 
     def rate(
-        self, client: Client, ranking: Ranking, events: Columns, folder: Path,
+        self, client: Client, ranking: Ranking, events: Columns, folder: Location,
         removed: Columns | None = None,
     ) -> Rated:  # fmt: skip
         """Of scored candidates; or of injections' events, given the `removed` candidates."""
@@ -119,7 +119,7 @@ class Lags:
 
     def _rates(
         self, client: Client, ranking: Ranking, events: Columns, leaving: Booleans | None,
-        folder: Path,
+        folder: Location,
     ) -> tuple[Stage, Rates]:  # fmt: skip
         """Of `events` of descending `rank`. `leaving` is as for `Background.rates`."""
         ranks, gps, count = events["rank"], events["gps"], len(events["rank"])

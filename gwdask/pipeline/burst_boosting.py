@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -10,6 +9,7 @@ from distributed import Client
 from gwdask.arrays import Floats, digest
 from gwdask.burst.vetoes import Cut
 from gwdask.config.burst import BurstSettings
+from gwdask.paths import Location
 from gwdask.pipeline import burst_surroundings
 from gwdask.pipeline.burst_background import SHARED_FOR_FOLDS, Lags
 from gwdask.pipeline.burst_injections import Injected
@@ -63,7 +63,7 @@ def burst_conditions(
 
 def learn(
     client: Client, maps: Maps, lags: Lags, zero: Tier, injected: Injected | None,
-    conditions: Conditions, folder: Path,
+    conditions: Conditions, folder: Location,
 ) -> Learning:  # fmt: skip
     """From the standard `lags`, in the run `folder`. With too little data, the vetoes rank."""
     settings, path = maps.settings, folder / FORMAT.saved_as
@@ -113,7 +113,7 @@ def learn(
 
 
 def _saved(
-    model: BoostingModel, path: Path, trained_here: bool,
+    model: BoostingModel, path: Location, trained_here: bool,
     surroundings: burst_surroundings.Surroundings, settings: BurstSettings,
 ) -> Learned:  # fmt: skip
     model.save(path)

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, Floats, select_rows
 from gwdask.burst.search import STANDARD, Depth
+from gwdask.cluster.watch import gathering_background
+from gwdask.paths import Location
 from gwdask.pipeline.burst_background import Lags, apart_from
 from gwdask.pipeline.burst_lags import Band, run_lags
 from gwdask.pipeline.burst_maps import STAGE, Maps
@@ -31,7 +32,7 @@ _EVENTS_IN_TASK = 10
 
 def deepen(
     client: Client, maps: Maps, lags: Lags, seconds: Floats, rankings: Sequence[Ranking],
-    zero_lag: Columns, folder: Path, simulated: bool,
+    zero_lag: Columns, folder: Location, simulated: bool,
 ) -> tuple[Lags, Stage]:  # fmt: skip
     """Add lags that are live for so many `seconds`, in `folder`. The run's ranking comes first."""
     louder = max(round(_DEEP_RATE * lags.seconds[0] / YEAR), _FEWEST_LOUDER)
@@ -57,7 +58,8 @@ def deepen(
     depth = next((depth for depth in depths if floor(rankings[0].name, depth)), STANDARD)
     floors = {name: own for name in loudest if depth.eta0 and (own := floor(name, depth))}
     numbers = range(lags.count + 1, lags.count + 1 + len(seconds))
-    tier = run_lags(client, maps, lags.rings, numbers, depth, folder, simulated)
+    with gathering_background(float(seconds.sum()) / YEAR):
+        tier = run_lags(client, maps, lags.rings, numbers, depth, folder, simulated)
     live = [*lags.seconds, float(seconds.sum())]
     return Lags(lags.rings, [*lags.tiers, tier], live, floors), trials
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -12,6 +11,7 @@ from gwdask.arrays import Columns, Floats, Integers, select_rows
 from gwdask.burst.search import find_events
 from gwdask.burst.stretch import MARGIN, Seconds, make_stretch
 from gwdask.config.section import DETECTORS
+from gwdask.paths import Location
 from gwdask.pipeline.burst_background import FOLDS
 from gwdask.pipeline.burst_lags import VERSION
 from gwdask.pipeline.burst_maps import Maps
@@ -19,6 +19,7 @@ from gwdask.pipeline.burst_tiles import by_detector, event_table
 from gwdask.pipeline.injection_plan import InjectionPlan
 from gwdask.pipeline.injection_recovery import all_missed
 from gwdask.pipeline.injection_strain import inject
+from gwdask.pipeline.injection_windows import over_times
 from gwdask.pipeline.injections import STAGE, measure_injections, rows_to_analyse
 from gwdask.pipeline.matched_filter import inside
 from gwdask.pipeline.stage import Stage, content_key
@@ -41,7 +42,7 @@ class Injected:
     """The columns of `INJECTIONS`, as if all were missed."""
     events: Columns
     """With each one's `row` of the table. An injection may have several."""
-    files: list[Path]
+    files: list[Location]
     """Where a worker finds those events."""
     stages: list[Stage]
 
@@ -62,7 +63,7 @@ class Injected:
 
 
 def search_injections(
-    client: Client, maps: Maps, plan: InjectionPlan, folds: int, folder: Path
+    client: Client, maps: Maps, plan: InjectionPlan, folds: int, folder: Location
 ) -> Injected:
     """Search for each alone, in a run of so many `folds`."""
     measured, table = measure_injections(client, maps.whitened, plan.table, folder / "signals")
@@ -75,8 +76,11 @@ def search_injections(
     stage = Stage(STAGE, folder / "events", content_key(VERSION, *inputs, folds))
     groups = np.array_split(rows, math.ceil(len(rows) / _SIGNALS_IN_TASK))
     parts = {
-        str(own[0]): partial(_search, maps, folds, own, select_rows(plan.table, own))
+        str(own[0]): over_times(
+            partial(_search, maps, folds, own, some), maps.whitened, some["gps"]
+        )
         for own in groups
+        for some in [select_rows(plan.table, own)]
     }
     events = stage.run_tables(client, parts)
     return Injected(table, events, list(map(stage.table_path, parts)), [measured, stage])

@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
 from distributed import Client
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
@@ -15,12 +13,13 @@ from gwdask.burst.search import Depth
 from gwdask.clustering import loudest_within
 from gwdask.config.section import DETECTORS
 from gwdask.files import load_table, read_json, write_json
+from gwdask.paths import Location
 from gwdask.pipeline.burst_maps import STAGE, Maps
 from gwdask.pipeline.burst_tiles import Tile, details_path
-from gwdask.pipeline.stage import Stage, content_key, discard
-from gwdask.pipeline.table import Table
+from gwdask.pipeline.stage import Covering, Stage, content_key, discard
+from gwdask.pipeline.table import Table, read_parquet
 from gwdask.pipeline.tables import BURST_EVENTS
-from gwdask.significance.slides import EVENT_WINDOW, Ring, microseconds
+from gwdask.significance.slides import EVENT_WINDOW, SECOND, Ring, microseconds
 
 VERSION = 2
 """Of the events."""
@@ -41,7 +40,7 @@ class Band:
 
     fold: int
     lags: range
-    files: tuple[Path, ...]
+    files: tuple[Location, ...]
 
     @property
     def name(self) -> str:
@@ -50,8 +49,7 @@ class Band:
 
     def tables(self) -> Iterator[Columns]:
         """All its events, a tile at a time."""
-        for table in map(pq.read_table, self.files):
-            events = {name: table[name].to_numpy() for name in table.column_names}
+        for events in map(read_parquet, self.files):
             yield select_rows(events, events["lag"] < self.lags.stop)
 
     def events(
@@ -98,7 +96,7 @@ class Tier:
 
 
 def run_lags(
-    client: Client, maps: Maps, rings: list[Ring], lags: range, depth: Depth, folder: Path,
+    client: Client, maps: Maps, rings: list[Ring], lags: range, depth: Depth, folder: Location,
     simulated: bool,
 ) -> Tier:  # fmt: skip
     """Store the events of `lags` in every ring. A longer range keeps the tiles that are done."""
@@ -108,20 +106,21 @@ def run_lags(
         maps.settings.standard_years, depth, simulated,
     )  # fmt: skip
     stage = Stage(STAGE, folder, key)
-    edges = _edges(stage, lags, _MOST_LAGS // (len(maps.detectors) - 1) ** 2)
-    parts: dict[str, partial[None]] = {}
+    edges = _edges(stage, lags, tile_shape(len(lags), len(maps.detectors))[1])
+    parts: dict[str, Covering[None]] = {}
     bands = []
     for first, last in pairwise(edges):
         for fold, ring in enumerate(rings):
             whole, own = range(first, min(last, ring.steps)), {}
             if not whole:
                 continue
-            seconds = min(max(len(whole), _FEWEST_SECONDS), _MOST_SECONDS)
+            seconds, _ = tile_shape(len(whole), len(maps.detectors))
             blocks = np.linspace(0, ring.steps, -(-ring.steps // seconds) + 1).astype(int).tolist()
             for start, end in pairwise(blocks):
                 tile = Tile(maps, ring, fold, range(start, end), whole, depth)
                 name = f"{fold}-{first}-{start}"
-                own[name] = partial(tile.store, folder / f"{name}.parquet", simulated)
+                work = partial(tile.store, folder / f"{name}.parquet", simulated)
+                own[name] = Covering(work, maps.detectors, *ring.gps_range(start, end, SECOND))
             files = tuple(folder / f"{name}.parquet" for name in own)
             bands.append(Band(fold, range(first, min(whole.stop, lags.stop)), files))
             parts |= own
@@ -129,18 +128,33 @@ def run_lags(
     return Tier(stage, bands, depth)
 
 
-def discard_up_to(folder: Path, lag: int) -> None:
+def tile_shape(lags: int, detectors: int) -> tuple[int, int]:
+    """The most seconds and the most lags in a tile, where there are so many of these."""
+    return min(max(lags, _FEWEST_SECONDS), _MOST_SECONDS), _MOST_LAGS // (detectors - 1) ** 2
+
+
+def discard_up_to(folder: Location, lag: int) -> None:
     """Delete what `run_lags` stored there, unless it all lies beyond a `lag`."""
-    if (folder / _EDGES).exists() and read_json(folder / _EDGES)[0] <= lag:
+    if (_stored_edges(folder) or [lag])[0] <= lag:
         discard(folder)
 
 
 def _edges(stage: Stage, lags: range, most: int) -> list[int]:
     """Where ranges of lags begin and end: first those of earlier runs, then new ones."""
     stage.open()
-    path = stage.folder / _EDGES
-    edges: list[int] = read_json(path) if path.exists() else [lags.start]
+    if not (edges := _stored_edges(stage.folder)):
+        # Tiles are named for their first lag alone, so without the edges none can be trusted.
+        discard(stage.folder)
+        stage.open()
+        edges = [lags.start]
     if (left := lags.stop - edges[-1]) > 0:
         edges += np.linspace(edges[-1], lags.stop, -(-left // most) + 1).astype(int)[1:].tolist()
-        write_json(path, edges)
+        write_json(stage.folder / _EDGES, edges)
     return edges[: np.searchsorted(edges, lags.stop) + 1]
+
+
+def _stored_edges(folder: Location) -> list[int]:
+    try:
+        return list(read_json(folder / _EDGES))
+    except FileNotFoundError, ValueError:
+        return []

@@ -1,7 +1,6 @@
 """What one fold's trees learn from: the other fold's lags and injections, stored in partitions."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows,
 from gwdask.burst.statistics import STATISTICS, as_if_quieter
 from gwdask.burst.vetoes import Cut, tune_cuts
 from gwdask.files import load_table, save_table
+from gwdask.paths import Location
 from gwdask.pipeline.burst_background import FOLDS, apart_from
 from gwdask.pipeline.burst_lags import Band
 from gwdask.pipeline.burst_surroundings import Surroundings
@@ -35,10 +35,10 @@ _SHOWN_BINS = 30
 class Partitions:
     """A stored table: `rows` of bins, and their `injected`, `weight`, `group` and `key`."""
 
-    folder: Path
+    folder: Location
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[Location]:
         """None is empty."""
         return [self.folder / f"{number}.npz" for number in range(_PARTITIONS)]
 
@@ -67,7 +67,7 @@ class Lessons:
     """Their live time."""
     masked: Floats
     """The GPS times of significant candidates, which must not be learned as noise."""
-    signal_files: list[Path]
+    signal_files: list[Location]
     signal_weights: Floats
     """For each injection, its share of its set's recovered volume; 0 if the set does not train."""
     surroundings: Surroundings

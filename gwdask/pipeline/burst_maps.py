@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import combinations, starmap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,8 @@ from gwdask.burst.sky import longest_delay
 from gwdask.burst.stretch import MARGIN, Seconds
 from gwdask.config.burst import BurstSettings
 from gwdask.files import load_table, save_table
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.paths import Location
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.strain.masks import true_runs
 
@@ -152,7 +152,7 @@ class Maps:
         band = self.settings.f_low, min(self.whitened.f_high(detector), RATE / 2)
         return excess.pattern_energies(self.basis, strain, self.configuration.pattern_reach, band)
 
-    def _path(self, detector: str, chunk_start: int) -> Path:
+    def _path(self, detector: str, chunk_start: int) -> Location:
         return self.stage.folder / f"{detector}-{chunk_start}.npz"
 
     def _prepare(self, detector: str, chunks: list[tuple[int, int]]) -> dict[str, Any]:
@@ -213,12 +213,12 @@ class Maps:
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, key: str) -> Columns:
+def _load(path: Location, key: str) -> Columns:
     return load_table(path)
 
 
 def make_maps(
-    client: Client, whitened: WhitenedStrain, settings: BurstSettings, folder: Path
+    client: Client, whitened: WhitenedStrain, settings: BurstSettings, folder: Location
 ) -> Maps:
     """Clean the strain of two or more detectors, and map its excess power."""
     inputs = whitened.stage.key, whitened.detectors, settings.configuration, settings.f_low
@@ -228,7 +228,9 @@ def make_maps(
         chunks = whitened.chunks(name)
         for first in range(0, len(chunks), _CHUNKS_IN_TASK):
             some = chunks[first : first + _CHUNKS_IN_TASK]
-            parts[f"{name}-{first}"] = partial(maps._prepare, name, some)
+            parts[f"{name}-{first}"] = Covering(
+                partial(maps._prepare, name, some), [name], some[0][0], some[-1][1]
+            )
     results, noisy = replace(maps.stage, name="burst maps").run(client, parts), {}
     for name in whitened.detectors:
         runs = (run for part in results if part.startswith(name) for run in results[part]["noisy"])

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from gwdask.arrays import Columns, Floats, select_rows
 from gwdask.burst.statistics import as_if_quieter
 from gwdask.burst.vetoes import Cut, passing, veto_ranks
+from gwdask.paths import Location
 from gwdask.pipeline.burst_surroundings import Surroundings
 from gwdask.ranking.boosting import FEATURES, Boosted, load_boosting, reduced_snr
 
@@ -48,7 +48,7 @@ class Learned:
 
     name: ClassVar = "learned"
     key: str
-    path: Path
+    path: Location
     trained_here: bool
     """Then an event is scored by its own fold's trees, and otherwise by the mean of all."""
     surroundings: Surroundings
@@ -84,5 +84,5 @@ RANKINGS = (Learned.name, Vetoes.name, Retuned.name)
 
 
 @lru_cache(maxsize=1)
-def _folds(path: Path, key: str) -> list[Boosted]:
+def _folds(path: Location, key: str) -> list[Boosted]:
     return load_boosting(path).folds

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import batched
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -12,6 +11,7 @@ from scipy.special import expit
 
 from gwdask.arrays import Columns, concatenate_rows, select_rows
 from gwdask.files import load_table
+from gwdask.paths import Location
 from gwdask.pipeline.burst_injections import Injected
 from gwdask.pipeline.burst_lags import Band, Tier
 from gwdask.pipeline.burst_maps import STAGE
@@ -23,7 +23,7 @@ _FILES_IN_TASK = 64
 
 
 def score_candidates(
-    client: Client, zero: Tier, rankings: Sequence[Ranking], folder: Path
+    client: Client, zero: Tier, rankings: Sequence[Ranking], folder: Location
 ) -> tuple[Stage, Columns]:
     """The events of zero lag in the order of the first ranking, with `rank_vetoes` and so on."""
     stage = Stage(STAGE, folder, content_key(zero.stage.key, [own.key for own in rankings]))
@@ -33,7 +33,7 @@ def score_candidates(
 
 
 def score_injections(
-    client: Client, injected: Injected, rankings: Sequence[Ranking], folder: Path
+    client: Client, injected: Injected, rankings: Sequence[Ranking], folder: Location
 ) -> Injected:
     """The same, for its events."""
     if not injected.files:
@@ -54,7 +54,7 @@ def _of_band(band: Band, rankings: Sequence[Ranking]) -> Columns:
     return _scored(events | {"veto": events["veto"].astype(str)}, rankings)
 
 
-def _of_files(files: Sequence[Path], rankings: Sequence[Ranking]) -> Columns:
+def _of_files(files: Sequence[Location], rankings: Sequence[Ranking]) -> Columns:
     return _scored(concatenate_rows(list(map(load_table, files))), rankings)
 
 

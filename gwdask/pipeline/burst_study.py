@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from distributed import Client
 
 from gwdask.arrays import Booleans, Columns, Floats, concatenate_rows, plain, select_rows
 from gwdask.files import load_table
+from gwdask.paths import Location
 from gwdask.pipeline.burst_background import FOLDS, Lags, Rated, apart_from
 from gwdask.pipeline.burst_injections import Injected
 from gwdask.pipeline.burst_lags import Band
@@ -58,7 +58,7 @@ class Study:
 
 def compare_rankings(
     client: Client, lags: Lags, rankings: Sequence[Ranking], candidates: Mapping[str, Rated],
-    injected: Injected | None, folder: Path,
+    injected: Injected | None, folder: Location,
 ) -> Study:  # fmt: skip
     """The first of the `rankings` is the learned one."""
     count = int(np.clip(lags.coincident_seconds / FOLDS.block, _FEWEST_BLOCKS, MOST_BLOCKS))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import batched
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -12,8 +11,9 @@ from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_ro
 from gwdask.burst.cleaning import BANDWIDTH
 from gwdask.burst.excess import STEP
 from gwdask.files import load_table
+from gwdask.paths import Location
 from gwdask.pipeline.burst_maps import STAGE, Maps
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.stage import Covering, Stage, content_key
 
 VERSION = 1
 _CHUNKS_IN_TASK = 64
@@ -31,7 +31,7 @@ class Surroundings:
     """A handle on the state of each live second."""
 
     stage: Stage
-    files: dict[str, tuple[Path, ...]]
+    files: dict[str, tuple[Location, ...]]
     """By detector."""
 
     def of(self, events: Columns) -> Columns:
@@ -53,15 +53,20 @@ class Surroundings:
         }
 
 
-def survey(client: Client, maps: Maps, folder: Path) -> Surroundings:
+def survey(client: Client, maps: Maps, folder: Location) -> Surroundings:
     """Note each live second's range, and whether it is loud."""
     live = [list(map(list, maps.live_segments(name))) for name in maps.detectors]
     stage = Stage(STAGE, folder, content_key(VERSION, maps.stage.key, live))
-    parts: dict[str, partial[Columns]] = {}
+    parts: dict[str, Covering[Columns]] = {}
     files = {}
     for name in maps.detectors:
         groups = batched(maps.whitened.chunks(name), _CHUNKS_IN_TASK, strict=False)
-        own = {f"{name}-{some[0][0]}": partial(_survey, maps, name, some) for some in groups}
+        own = {
+            f"{name}-{some[0][0]}": Covering(
+                partial(_survey, maps, name, some), [name], some[0][0], some[-1][1]
+            )
+            for some in groups
+        }
         parts |= own
         files[name] = tuple(map(stage.table_path, own))
     replace(stage, name="burst surroundings").store_tables(client, parts)
@@ -82,7 +87,7 @@ def _survey(maps: Maps, detector: str, chunks: tuple[tuple[int, int], ...]) -> C
 
 
 @lru_cache(maxsize=4)
-def _load(files: tuple[Path, ...], key: str) -> tuple[Integers, Floats, Floats]:
+def _load(files: tuple[Location, ...], key: str) -> tuple[Integers, Floats, Floats]:
     """The live seconds, the log of the range over its median, and the middles of loud seconds."""
     table = concatenate_rows(list(map(load_table, files)))
     logs = np.log(table["squares"]) / 2

@@ -14,6 +14,7 @@ from gwdask.burst.vetoes import first_vetoes
 from gwdask.burst.waveforms import signal_pixels, waveforms
 from gwdask.config.section import DETECTORS
 from gwdask.files import save_table
+from gwdask.paths import Location
 from gwdask.pipeline.burst_maps import Maps
 from gwdask.pipeline.table import Table
 from gwdask.pipeline.tables import BURST_EVENTS, BURST_PIXELS, BURST_WAVEFORMS
@@ -51,7 +52,7 @@ def loudest_detector(events: Columns) -> tuple[Integers, Floats]:
     return numbers, detector_columns(events, "gps")[numbers, np.arange(len(numbers))]
 
 
-def details_path(events: Path, table: Table) -> Path:
+def details_path(events: Location, table: Table) -> Location:
     """Where a tile of zero lag keeps its rows of a `table`, beside those of its `events`."""
     return events.with_name(f"_{Path(table.path).stem}-{events.stem}.npz")
 
@@ -68,7 +69,7 @@ class Tile:
     lags: range
     depth: Depth
 
-    def store(self, path: Path, simulated: bool) -> None:
+    def store(self, path: Location, simulated: bool) -> None:
         """Write its events; and of zero lag, their pixels and waveforms."""
         table, events, data = self.search()
         if self.lags == range(1):
@@ -96,7 +97,7 @@ class Tile:
         return select_rows(table, own), [found[row] for row in np.flatnonzero(own)], data
 
     def _store_details(
-        self, path: Path, events: list[Reconstruction], table: Columns, data: list[Seconds]
+        self, path: Location, events: list[Reconstruction], table: Columns, data: list[Seconds]
     ) -> None:
         pixels, samples = [BURST_PIXELS.empty()], [BURST_WAVEFORMS.empty()]
         for row, event in enumerate(events):

@@ -2,7 +2,6 @@
 
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from gwdask.arrays import Floats, Integers
 from gwdask.cluster import boosting as cluster
 from gwdask.config.burst import BoostingSettings, BurstSettings
 from gwdask.files import load_table, save_table
+from gwdask.paths import Location
 from gwdask.pipeline.burst_lessons import Partitions, training_arrays
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.ranking.boosters import xgboost_version
@@ -42,7 +42,7 @@ def train_model(
             choice = scan[0]["choice"]
         name = f"trees-{fold}-{key}"
         parts[name] = partial(_fit_alone, table, settings, choice, stage.table_path(name))
-        if cluster.spans_machines(client):
+        if cluster.trains_across(client):
             stage.run_here(name, partial(fit_across, client, *parts[name].args))
         counts = {kind: census[kind] for kind in ("noise", "signals")}
         folds.append(choice | counts | {"recipe": burst.recipe, "scan": scan})
@@ -60,7 +60,7 @@ def train_model(
 
 
 def _fit_alone(
-    table: Partitions, settings: BoostingSettings, choice: dict[str, Any], path: Path
+    table: Partitions, settings: BoostingSettings, choice: dict[str, Any], path: Location
 ) -> int:
     return _store(fit_trees(*training_arrays(table.load()), settings, choice), path)
 
@@ -70,7 +70,7 @@ def fit_across(
     table: Partitions,
     settings: BoostingSettings,
     choice: dict[str, Any],
-    path: Path,
+    path: Location,
 ) -> tuple[int, float]:
     """Store at `path` the trees that all workers fit. Gives their number, and the CPU seconds."""
     partitions = [partial(_load_partition, own) for own in table.paths]
@@ -79,10 +79,10 @@ def fit_across(
     return _store(best_trees(booster), path), seconds
 
 
-def _load_partition(path: Path) -> tuple[Integers, Floats, Floats]:
+def _load_partition(path: Location) -> tuple[Integers, Floats, Floats]:
     return training_arrays(load_table(path))
 
 
-def _store(booster: xgboost.Booster, path: Path) -> int:
+def _store(booster: xgboost.Booster, path: Location) -> int:
     save_table(path, {"trees": np.frombuffer(booster.save_raw("ubj"), np.uint8)})
     return booster.num_boosted_rounds()

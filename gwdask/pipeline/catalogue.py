@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from igwn_segments import segmentlist
@@ -10,6 +9,7 @@ from igwn_segments.utils import vote
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.inspiral.templates import chirp_time
+from gwdask.paths import Location
 from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.sensitivity import SAME_INJECTION, combined_injections, sensitivity_table
 from gwdask.pipeline.tables import EVENTS, SEGMENTS, SENSITIVITY
@@ -41,7 +41,7 @@ class Catalogue:
     segments: Columns
     sensitivity: Columns
 
-    def write(self, folder: Path, simulated: bool) -> None:
+    def write(self, folder: Location, simulated: bool) -> None:
         """As Parquet and as CSV, in the run `folder`."""
         for table, columns in zip(
             (EVENTS, SEGMENTS, SENSITIVITY), vars(self).values(), strict=True

@@ -1,19 +1,20 @@
 """The coincidence stage: loud single triggers, then zero lag, then the slides, all in tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, digest, select_rows
+from gwdask.cluster.watch import gathering_background, show_rates, want_background
 from gwdask.clustering import least_nearby
 from gwdask.files import load_table, save_table
 from gwdask.inspiral.coincidence import arrange, find_events
 from gwdask.inspiral.terms import Terms
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.paths import Location
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.thinning import thin
 from gwdask.pipeline.triggers import TRIGGERS_IN_TASK, Triggers
 from gwdask.significance.background import (
@@ -24,7 +25,7 @@ from gwdask.significance.background import (
     slide_rounds,
     tally,
 )
-from gwdask.significance.slides import EVENT_WINDOW, SECOND, Ring, Trimmed, microseconds
+from gwdask.significance.slides import EVENT_WINDOW, SECOND, YEAR, Ring, Trimmed, microseconds
 from gwdask.significance.tiles import Load, Tile, accumulate
 
 _VERSION = 5
@@ -60,7 +61,7 @@ class Search:
     """The live time of each slide."""
     terms: Terms
     single_threshold: float
-    folder: Path
+    folder: Location
     name: str = "coincidence"
 
     @cached_property
@@ -80,6 +81,7 @@ class Search:
     def find(self, client: Client) -> Events:
         """The events, with their false-alarm rates."""
         singles, events = self.zero_lag(client)
+        want_background("inspiral", float(self.slide_seconds.sum()) / YEAR)
         rates = self.rates(client, self.stage, events["rank"], events.get("time", np.empty(0, int)))
         return Events(singles, events, rates, self)
 
@@ -87,12 +89,12 @@ class Search:
         """The `singles` and the `coincidences` of `Events`."""
         least = self.single_threshold
         parts = {
-            f"singles-{index}": partial(
-                _find_singles, self.triggers.touching([(start - 3, end + 3)]), self.detectors,
-                (start, end), least,
+            f"singles-{index}": Covering(
+                partial(_find_singles, near, self.detectors, block, least), self.detectors, *block
             )
-            for index, (start, end) in enumerate(self.triggers.blocks())
-        }  # fmt: skip
+            for index, block in enumerate(self.triggers.blocks())
+            for near in [self.triggers.touching([(block[0] - 3, block[1] + 3)])]
+        }
         singles = _loudest_first(self.stage.run_tables(client, parts))
         if self.ring is None:
             return singles, select_rows(singles, slice(0))
@@ -104,7 +106,7 @@ class Search:
         )
         save_table(self.stage.folder / _TERMS, self.terms._asdict())
         works = self._tasks(self.triggers, range(1))
-        parts = {f"zero-lag-{work.tile.name}": partial(work.zero_lag) for work in works}
+        parts = {f"zero-lag-{work.tile.name}": work.covering(work.zero_lag) for work in works}
         return singles, _loudest_first(self.stage.run_tables(client, parts))
 
     def rates(
@@ -141,14 +143,17 @@ class Search:
                 thinned = thin(client, stage, self.triggers, self.detectors, self.terms, least_rank)
                 works = self._tasks(thinned, slides)
             parts = {
-                f"slides-{work.tile.name}-{background.open_places}": partial(
-                    work.slides, path, least_rank
+                f"slides-{work.tile.name}-{background.open_places}": work.covering(
+                    partial(work.slides, path, least_rank)
                 )
                 for work in works
             }
             bar = replace(stage, name=f"slides {index} of {len(rounds)}")
-            tallies = bar.run_tables(client, parts)["tally"]
-            background.add(tallies, float(seconds[slides.start - 1 : slides.stop - 1].sum()))
+            live_seconds = float(seconds[slides.start - 1 : slides.stop - 1].sum())
+            with gathering_background(live_seconds / YEAR):
+                background.add(bar.run_tables(client, parts)["tally"], live_seconds)
+            if leaving is None:
+                show_rates(ranks, background.rates_so_far())
         trimmed = Trimmed(self.ring, range(1, len(seconds) + 1))
         return background.rates(lambda number: trimmed.cut(positions[number]), leaving)
 
@@ -186,7 +191,9 @@ def _loudest_first(events: Columns) -> Columns:
     return select_rows(events, np.argsort(-events["rank"], kind="stable"))
 
 
-def _save_by_time(path: Path, ranks: Floats, times: Floats | Integers, **more: Integers) -> None:
+def _save_by_time(
+    path: Location, ranks: Floats, times: Floats | Integers, **more: Integers
+) -> None:
     """Store the little that tasks need to know of events."""
     save_table(path, select_rows({"rank": ranks, "time": times, **more}, np.argsort(times)))
 
@@ -220,15 +227,18 @@ class _Work:
     triggers: Triggers
     detectors: list[str]
     ring: Ring
-    folder: Path
+    folder: Location
     tile: Tile
+
+    def covering(self, work: Callable[[], Columns]) -> Covering[Columns]:
+        return Covering(work, self.detectors, *self.ring.gps_range(self.tile.start, self.tile.end))
 
     def zero_lag(self) -> Columns:
         triggers, pieces = self._search(-np.inf)
         events = concatenate_rows(list(pieces))
         return _describe(triggers, events["members"]) | {n: events[n] for n in ("rank", "time")}
 
-    def slides(self, against: Path, least_rank: float) -> Columns:
+    def slides(self, against: Location, least_rank: float) -> Columns:
         triggers, pieces = self._search(least_rank)
         candidates = load_table(against)
         none = len(candidates["rank"])

@@ -1,11 +1,11 @@
 """The conditioning stage: which time is whitened, in which chunks, and what is left live."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
-from pathlib import Path
 from statistics import median_low
 from typing import Any
 
@@ -20,7 +20,8 @@ from gwdask.conditioning.stretch import (
 )
 from gwdask.config.conditioning import ConditioningSettings
 from gwdask.errors import InputError
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.paths import Location
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.whitened import FORMAT_VERSION, DetectorRecord, WhitenedStrain
 from gwdask.strain.segments import Search, excluded_segments, science_segments, veto_segments
 from gwdask.strain.store import StrainStore
@@ -83,7 +84,7 @@ def condition(
     settings: ConditioningSettings,
     search: Search,
     f_low: float,
-    parent: Path,
+    parent: Location,
 ) -> WhitenedStrain:
     """Whiten `store` from `f_low` (hertz) upwards, into a folder of `parent`.
 
@@ -108,18 +109,22 @@ def condition(
         for detector, plan in plans.items()
         for chunk, window in plan.windows.items()
     }
-    whiten = partial(_condition_chunk, store, settings, f_low, output)
-    results = output.stage.run(client, {name: partial(whiten, *chunks[name]) for name in chunks})
+
+    def part(own: ConditioningSettings, name: str) -> Covering[dict[str, Any]]:
+        work = partial(_condition_chunk, store, own, f_low, output, *chunks[name])
+        return Covering(work, chunks[name][:1], *chunks[name][1])
+
+    results = output.stage.run(client, {name: part(settings, name) for name in chunks})
 
     shared = _shared_gates(
         (chunks[name][0], gate["peak"]) for name in chunks for gate in results[name]["gates"]
     )
     ungated = settings.model_copy(update={"gate_snr": None})
-    whiten = partial(_condition_chunk, store, ungated, f_low, output)
+    peaks = {name: sorted(peak for own, peak in shared if own == name) for name in plans}
     again = {
-        f"{name}-ungated": partial(whiten, detector, chunk, window)
-        for name, (detector, chunk, window) in chunks.items()
-        if any(own == detector and window[0] <= peak < window[1] for own, peak in shared)
+        f"{name}-ungated": part(ungated, name)
+        for name, (detector, _, (start, end)) in chunks.items()
+        if bisect_left(peaks[detector], start) < bisect_left(peaks[detector], end)
     }
     for name, result in output.stage.run(client, again).items():
         results[name.removesuffix("-ungated")] = result

@@ -3,23 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.files import load_table
+from gwdask.paths import Location
 from gwdask.pipeline.injections import InjectionResult
 from gwdask.pipeline.inspiral_profile import Profile
 from gwdask.pipeline.qtransform import QTriggers
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.triggers import Triggers
 from gwdask.ranking import features
 from gwdask.ranking.features import CLUSTER_WINDOW, LEAST_SNR, REACH
 from gwdask.ranking.labels import triggers_of_injections
 
 _VERSION = 1
+# Seconds. No template lasts so long.
+_LONGEST_REACH = 8192
 _KEPT = ("gps", "template", "snr", "reduced_chisq", "reweighted_snr")
 Block = tuple[float, float]
 
@@ -33,7 +35,8 @@ class Analysis:
 
     def near(self, block: Block) -> Analysis:
         """A smaller handle, for the task of one block."""
-        return Analysis(self.triggers.touching([_widened(block, REACH + 1)]), self.clusters)
+        triggers = self.triggers.touching([_widened(block, REACH + 1)])
+        return Analysis(triggers, self.clusters.touching(*_widened(block, _LONGEST_REACH)))
 
     def clustered(self, detector: str, block: Block) -> Columns:
         """The triggers of a block and within reach of it, clustered over the bank."""
@@ -51,7 +54,7 @@ class Singles:
     """A handle on the output of this stage."""
 
     stage: Stage
-    parts: dict[str, tuple[Path, ...]]
+    parts: dict[str, tuple[Location, ...]]
     """By detector."""
     guard: float
 
@@ -61,7 +64,7 @@ class Singles:
 
 
 @lru_cache(maxsize=1)
-def _load(parts: tuple[Path, ...], key: str) -> Columns:
+def _load(parts: tuple[Location, ...], key: str) -> Columns:
     table = concatenate_rows([load_table(path) for path in parts])
     # In this order nothing depends on how the work was divided.
     return select_rows(table, np.lexsort((table["gps"], table["injection"])))
@@ -72,7 +75,7 @@ def describe_triggers(
     clean: Analysis,
     injections: InjectionResult | None,
     profile: Profile,
-    folder: Path,
+    folder: Location,
 ) -> Singles:
     """Store the features of every trigger in the clean strain, and of each injection's."""
     blocks, passes = clean.triggers.blocks(), injections.passes if injections else []
@@ -89,16 +92,15 @@ def describe_triggers(
         own = {}
         for index, block in enumerate(blocks):
             work = _Work(clean.near(block), detector, block, profile)
-            own[f"{detector}-{index}"] = work.noise
+            own[f"{detector}-{index}"] = Covering(work.noise, [detector], *block)
             for number, one in enumerate(passes):
                 assert injections
                 arrivals = injections.table[f"gps_{detector}"][one.rows]
                 inside = (arrivals >= block[0]) & (arrivals < block[1])
                 if inside.any():
                     analysis = Analysis(one.triggers, one.q_triggers).near(block)
-                    own[f"{detector}-{index}-pass-{number}"] = partial(
-                        work.signals, analysis, one.rows[inside], arrivals[inside]
-                    )
+                    signals = partial(work.signals, analysis, one.rows[inside], arrivals[inside])
+                    own[f"{detector}-{index}-pass-{number}"] = Covering(signals, [detector], *block)
         parts |= own
         paths[detector] = tuple(map(stage.table_path, own))
     stage.store_tables(client, parts)

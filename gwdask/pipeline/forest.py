@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from gwdask.arrays import Columns, select_rows
 from gwdask.config.run import Config
 from gwdask.files import load_table
 from gwdask.inspiral.templates import Templates
+from gwdask.paths import Location
 from gwdask.pipeline.features import Singles
 from gwdask.pipeline.injection_plan import sets_of
 from gwdask.pipeline.scoring import Verdict, score_singles
@@ -77,7 +77,7 @@ def run_forest(
     singles: Singles,
     candidates: Columns,
     conditions: Conditions,
-    folder: Path,
+    folder: Location,
     simulated: bool,
 ) -> ForestResult:
     """Write the table of singles in the run `folder`, scored wherever that can be done well."""

@@ -1,14 +1,14 @@
 """Bringing the user's strain files into a store."""
 
-import os
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, concatenate_rows
 from gwdask.cluster.progress import say
+from gwdask.errors import InputError
+from gwdask.paths import Location, PathLike, locate
 from gwdask.pipeline.stage import content_key
 from gwdask.pipeline.store_stage import DEFAULT_CHUNK_SECONDS, build_store
 from gwdask.strain.discovery import Inventory, Paths, take_inventory
@@ -33,17 +33,17 @@ def check_sources(paths: Paths) -> None:
 def ingest(
     client: Client,
     paths: Paths,
-    out: str | os.PathLike[str],
+    out: PathLike | Location,
     chunk_seconds: int = DEFAULT_CHUNK_SECONDS,
 ) -> StrainStore:
     """Copy the strain in these stores, files or folders into one store at `out`.
 
     A store that is there already is replaced once the new one is complete.
     """
-    return _ingest(client, take_inventory(paths), Path(out), chunk_seconds)
+    return _ingest(client, take_inventory(paths), locate(out), chunk_seconds)
 
 
-def open_strain(client: Client, paths: Paths, scratch: Path) -> StrainStore:
+def open_strain(client: Client, paths: Paths, scratch: Location) -> StrainStore:
     """The strain in `paths` as one store: a lone store itself, or else a copy under `scratch`.
 
     The copy is used again for as long as the files do not change.
@@ -55,6 +55,14 @@ def open_strain(client: Client, paths: Paths, scratch: Path) -> StrainStore:
     return _ingest(client, inventory, out, DEFAULT_CHUNK_SECONDS)
 
 
+def can_ingest_again(paths: Paths, key: str) -> bool:
+    """Whether these still hold what `open_strain` made the store with this `key` from."""
+    try:
+        return inventory_key(take_inventory(paths), DEFAULT_CHUNK_SECONDS) == key
+    except InputError:
+        return False
+
+
 def say_notices(inventory: Inventory) -> None:
     """Tell the user what was passed over or changed."""
     for notice in inventory.notices[:_MOST_NOTICES]:
@@ -63,7 +71,7 @@ def say_notices(inventory: Inventory) -> None:
         say(f"... and {len(inventory.notices) - _MOST_NOTICES} more such notices.")
 
 
-def _ingest(client: Client, inventory: Inventory, out: Path, chunk_seconds: int) -> StrainStore:
+def _ingest(client: Client, inventory: Inventory, out: Location, chunk_seconds: int) -> StrainStore:
     say_notices(inventory)
     indexes = inventory.by_detector()
     plan = StorePlan(

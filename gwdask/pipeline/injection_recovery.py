@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from distributed import Client
 
 from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.config.section import DETECTORS
+from gwdask.paths import Location
 from gwdask.pipeline.candidates import rank_events
 from gwdask.pipeline.coincidence import Events, event_times
 from gwdask.pipeline.injections import FOLDER, STAGE, InjectionPass, InjectionResult
@@ -55,7 +55,7 @@ def rank_injections(
     scored: list[Triggers],
     clean: Events,
     observing_seconds: float,
-    folder: Path,
+    folder: Location,
 ) -> Recovery:
     """Rank the injections against the `clean` data's events, in the run `folder`.
 
@@ -90,7 +90,7 @@ def rank_injections(
 
 
 def _events(
-    client: Client, clean: Events, triggers: Triggers, number: int, work: Path
+    client: Client, clean: Events, triggers: Triggers, number: int, work: Location
 ) -> tuple[Stage, Columns]:
     """A pass's candidates as `rank_events` lists them, without their rates."""
     folder = work / f"pass-{number}-{triggers.stage.key}"
@@ -145,7 +145,7 @@ def _single_rates(clean: Events, ranks: Floats, observing_seconds: float) -> Rat
 
 
 def _coincident_rates(
-    client: Client, clean: Events, found: Columns, work: Path
+    client: Client, clean: Events, found: Columns, work: Location
 ) -> tuple[Stage, Rates]:
     """Count the clean slides again, since their tallies hold only for the candidates' ranks."""
     ranks, positions = found["rank"], found["time"]

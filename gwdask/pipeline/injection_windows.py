@@ -1,24 +1,24 @@
 """The triggers of injected strain, in a window round each injection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, compress, groupby, product
 from operator import attrgetter
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from distributed import Client
 from igwn_segments import segment, segmentlist
 
-from gwdask.arrays import concatenate_rows
+from gwdask.arrays import Floats, concatenate_rows
 from gwdask.config.qtransform import QTransformSettings
 from gwdask.inspiral.templates import Templates, chirp_time
+from gwdask.paths import Location
 from gwdask.pipeline.injection_strain import inject
-from gwdask.pipeline.matched_filter import BankFilter, Span, even_parts
+from gwdask.pipeline.matched_filter import BankFilter, Span, even_parts, over_spans
 from gwdask.pipeline.qtransform import QTriggers, chunk_q_triggers
-from gwdask.pipeline.stage import Stage
+from gwdask.pipeline.stage import Covering, Stage
 from gwdask.pipeline.tables import Q_TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
@@ -71,7 +71,11 @@ def filter_windows(
     """Filter the windows with all `slices` of the bank. `placed` is sorted by pass, then time."""
     tasks = product(_shares(whitened, placed), even_parts(list(range(slices)), _SLICES_IN_TASK))
     parts = {
-        str(task): partial(_filter, whitened, bank, str(task), share, indices)
+        str(task): over_times(
+            partial(_filter, whitened, bank, str(task), share, indices),
+            whitened,
+            [merger.gps for _, merger in share],
+        )
         for task, (share, indices) in enumerate(tasks)
     }
     files: dict[int, list[TriggerFile]] = {}
@@ -79,6 +83,13 @@ def filter_windows(
         for number, name, *extent in stored:
             files.setdefault(number, []).append(TriggerFile(bank.path(name), *extent))
     return {number: Triggers(bank.stage, own) for number, own in files.items()}
+
+
+def over_times[Result](
+    work: Callable[[], Result], whitened: WhitenedStrain, gps: Sequence[float] | Floats
+) -> Covering[Result]:
+    """A part that is about injections at these times."""
+    return Covering(work, whitened.detectors, min(gps), max(gps))
 
 
 def _shares(whitened: WhitenedStrain, placed: list[Placed]) -> list[list[Placed]]:
@@ -147,13 +158,11 @@ def q_transform_windows(
             start, end = chunks[0].start - _NEXT_CHUNK, chunks[-1].end + _NEXT_CHUNK
             near = list(compress(mergers, (starts < end) & (ends > start)))
             tasks[f"{number}-{len(tasks)}"] = number, chunks, near
-    parts = {
-        name: partial(
-            _q_transform, whitened, near, chunks, settings,
-            stage.folder / f"pass-{number}" / name, simulated,
-        )
-        for name, (number, chunks, near) in tasks.items()
-    }  # fmt: skip
+    parts = {}
+    for name, (number, chunks, near) in tasks.items():
+        stem = stage.folder / f"pass-{number}" / name
+        work = partial(_q_transform, whitened, near, chunks, settings, stem, simulated)
+        parts[name] = over_spans(work, chunks)
     found = [QTriggers(stage, {name: [] for name in whitened.detectors}) for _ in passes]
     for name, stored in stage.run(client, parts).items():
         number = tasks[name][0]
@@ -163,7 +172,7 @@ def q_transform_windows(
     return found
 
 
-def _q_path(stem: Path, detector: str) -> Path:
+def _q_path(stem: Location, detector: str) -> Location:
     return stem.with_name(f"{detector}-{stem.name}.parquet")
 
 
@@ -172,7 +181,7 @@ def _q_transform(
     mergers: list[Merger],
     chunks: list[Span],
     settings: QTransformSettings,
-    stem: Path,
+    stem: Location,
     simulated: bool,
 ) -> dict[str, tuple[int, int, int]]:
     """Returns the start, end and rows of each detector's file."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import lalsimulation
 import numpy as np
@@ -11,12 +10,14 @@ from distributed import Client
 from gwdask.arrays import Columns, Integers, digest, select_rows
 from gwdask.config.run import Config
 from gwdask.inspiral.templates import Templates
+from gwdask.paths import Location
 from gwdask.pipeline.injection_plan import InjectionPlan, check_injections, plan_injections
 from gwdask.pipeline.injection_strain import VERSION, arrival_time, optimal_snrs
 from gwdask.pipeline.injection_windows import (
     Placed,
     filter_windows,
     lead_seconds,
+    over_times,
     q_transform_windows,
     reach,
 )
@@ -74,7 +75,7 @@ def analyse_injections(
     plan: InjectionPlan,
     templates: Templates,
     threshold: float,
-    folder: Path,
+    folder: Location,
     simulated: bool,
 ) -> InjectionResult:
     """Find the triggers of a plan that has injections, in the run `folder`."""
@@ -116,17 +117,16 @@ def _digest(table: Columns) -> str:
 
 
 def measure_injections(
-    client: Client, whitened: WhitenedStrain, planned: Columns, folder: Path
+    client: Client, whitened: WhitenedStrain, planned: Columns, folder: Location
 ) -> tuple[Stage, Columns]:
     """The table with arrival times and optimal SNRs. Every waveform that is needed gets made."""
     signals = {name: values for name, values in planned.items() if name != "trains_burst"}
     key = content_key(VERSION, whitened.stage.key, _digest(signals), lalsimulation.__version__)
     stage, detectors = Stage(STAGE, folder, key), whitened.detectors
     parts = {
-        str(first): partial(
-            _measure_some, whitened, select_rows(planned, slice(first, first + _SIGNALS_IN_TASK))
-        )
+        str(first): over_times(partial(_measure_some, whitened, some), whitened, some["gps"])
         for first in range(0, len(planned["gps"]), _SIGNALS_IN_TASK)
+        for some in [select_rows(planned, slice(first, first + _SIGNALS_IN_TASK))]
     }
     table = planned | stage.run_tables(client, parts)
     snrs = np.array([table[f"optimal_snr_{name}"] for name in detectors])

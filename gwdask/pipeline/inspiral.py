@@ -1,13 +1,13 @@
 """The templated search, from whitened strain to candidates."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from distributed import Client
 
 from gwdask.arrays import Columns
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.config.run import Config
+from gwdask.paths import Location
 from gwdask.pipeline import injections as injection_stage
 from gwdask.pipeline.candidates import candidate_table, rank_events
 from gwdask.pipeline.coincidence import Events, Search
@@ -66,7 +66,7 @@ def search_inspiral(
     config: Config,
     whitened: WhitenedStrain,
     plan: InspiralPlan,
-    folder: Path,
+    folder: Location,
     simulated: bool,
 ) -> InspiralResult:
     """Carry out `plan`, in the run `folder`."""
@@ -120,7 +120,7 @@ def search_inspiral(
 
 
 def _find_triggers(
-    client: Client, config: Config, whitened: WhitenedStrain, plan: InspiralPlan, folder: Path,
+    client: Client, config: Config, whitened: WhitenedStrain, plan: InspiralPlan, folder: Location,
     simulated: bool,
 ) -> tuple[BankFilter, Analysis, list[Stage]]:  # fmt: skip
     clusters = find_q_triggers(
@@ -151,7 +151,7 @@ def _partner_search(
 
 def _recover(
     client: Client, injections: InjectionResult, deeper: PartnerSearch | None,
-    statistic: Statistic, events: Events, plan: InspiralPlan, folder: Path, simulated: bool,
+    statistic: Statistic, events: Events, plan: InspiralPlan, folder: Location, simulated: bool,
 ) -> Recovery:  # fmt: skip
     """Take the injections' triggers down the road that those of the clean strain took."""
     name, work = injection_stage.STAGE, folder / injection_stage.FOLDER

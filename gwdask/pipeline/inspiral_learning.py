@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,12 @@ from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_ro
 from gwdask.files import load_table, save_table
 from gwdask.inspiral.ranking import corrected_snr
 from gwdask.inspiral.terms import usual_sigmas
+from gwdask.paths import Location
 from gwdask.pipeline.features import Analysis, Block, fold_guard
 from gwdask.pipeline.injections import InjectionResult
 from gwdask.pipeline.inspiral_profile import STAGE, Profile
 from gwdask.pipeline.inspiral_scores import Stretch
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.training import FOLDS
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking import features
@@ -57,7 +57,7 @@ class Learned:
 
     whitened: WhitenedStrain
     profile: Profile
-    model: Path | None = None
+    model: Location | None = None
     """Without one, only the formula for clean noise ranks."""
     folds: Folds | None = None
     """Those of the model, if it was trained on this run."""
@@ -133,7 +133,7 @@ class Teaching:
             for name, own, weights in zip(detectors, found, each, strict=True)
         ])  # fmt: skip
 
-    def noise(self, analysis: Analysis, block: Block, signals: list[Path]) -> Columns:
+    def noise(self, analysis: Analysis, block: Block, signals: list[Location]) -> Columns:
         """A weighted sample of the triggers of a block of whole seconds."""
         rate, tables = self._rate(_joined(signals), 1.0), []
         for name in self.learned.profile.detectors:
@@ -147,12 +147,14 @@ class Teaching:
             tables.append(self._described(triggers, weights, Stretch(analysis, name, block)))
         return concatenate_rows(tables)
 
-    def census(self, signals: list[Path]) -> float:
+    def census(self, signals: list[Location]) -> float:
         """The fewest signals that a fold's trees would learn from."""
         rows = _joined(signals)
         return float(min(self._training(rows, fold)["weight"].sum() for fold in FOLDS))
 
-    def fit(self, fold: int, signals: list[Path], noise: list[Path], trees: int) -> dict[str, Any]:
+    def fit(
+        self, fold: int, signals: list[Location], noise: list[Location], trees: int
+    ) -> dict[str, Any]:
         """Store the trees that score `fold`. Gives the numbers that they saw."""
         kinds = {"signals": signals, "noise": noise}
         rows = {kind: self._training(_joined(paths), fold) for kind, paths in kinds.items()}
@@ -182,7 +184,7 @@ class Teaching:
         return SignalRate.of(signals, seconds, bank["log_prior"], bank["places"].T)
 
 
-def _joined(paths: list[Path]) -> Columns:
+def _joined(paths: list[Location]) -> Columns:
     """In an order that does not depend on how the work was divided."""
     rows = concatenate_rows(list(map(load_table, paths)))
     return select_rows(rows, np.lexsort([rows[n] for n in ("corrected_snr", "template", "gps")]))
@@ -190,7 +192,7 @@ def _joined(paths: list[Path]) -> Columns:
 
 def train_trees(
     client: Client, untrained: Learned, clean: Analysis, injections: InjectionResult,
-    threshold: float, masked: Floats, trees: int, conditions: Conditions, folder: Path,
+    threshold: float, masked: Floats, trees: int, conditions: Conditions, folder: Location,
 ) -> tuple[Stage, Folds, TriggerModel | float]:  # fmt: skip
     """Gives the model, or else the `Teaching.census` that is too low for one."""
     blocks = [(math.ceil(start), math.ceil(end)) for start, end in clean.triggers.blocks()]
@@ -199,7 +201,7 @@ def train_trees(
     stage, folds = Stage(STAGE, folder, key), Folds(fold_guard(untrained.profile), seed=0)
     teaching = Teaching(untrained, threshold, masked, folds, stage)
 
-    parts = {}
+    parts, detectors = {}, untrained.profile.detectors
     for number, own in enumerate(injections.passes):
         table = select_rows(injections.table, own.rows)
         table = {name: table[name] for name in table if name.startswith(("gps", "optimal_snr"))}
@@ -207,8 +209,8 @@ def train_trees(
             if (inside := (table["gps"] >= block[0]) & (table["gps"] < block[1])).any():
                 analysis = Analysis(own.triggers, own.q_triggers).near((block[0] - 1, block[1] + 1))
                 some = select_rows(table, inside)
-                parts[f"signals-{number}-{index}"] = partial(
-                    teaching.signals, analysis, block, some
+                parts[f"signals-{number}-{index}"] = Covering(
+                    partial(teaching.signals, analysis, block, some), detectors, *block
                 )
     stage.store_tables(client, parts)
     signals = list(map(stage.table_path, parts))
@@ -217,7 +219,9 @@ def train_trees(
         return stage, folds, fewest
 
     parts = {
-        f"noise-{index}": partial(teaching.noise, clean.near(block), block, signals)
+        f"noise-{index}": Covering(
+            partial(teaching.noise, clean.near(block), block, signals), detectors, *block
+        )
         for index, block in enumerate(blocks)
     }
     stage.store_tables(client, parts)

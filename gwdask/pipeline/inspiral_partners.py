@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, digest, select_rows
 from gwdask.inspiral.seeds import SEED_WINDOW, choose_seeds, seed_thresholds
+from gwdask.paths import Location
 from gwdask.pipeline.injection_strain import inject
 from gwdask.pipeline.injection_windows import spans_between
 from gwdask.pipeline.injections import InjectionPass
 from gwdask.pipeline.inspiral_profile import Profile
-from gwdask.pipeline.matched_filter import BankFilter, Span, even_parts
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.matched_filter import BankFilter, Span, even_parts, over_spans
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.signals.mergers import Merger, mergers_of
@@ -64,7 +64,7 @@ class PartnerSearch:
     seed_interval: float
 
     def in_slides(
-        self, client: Client, triggers: Triggers, ring: Ring, slides: int, folder: Path
+        self, client: Client, triggers: Triggers, ring: Ring, slides: int, folder: Location
     ) -> Partners:
         """Look wherever zero lag and so many `slides` take a seed."""
         bank, seeds = self._seeds(client, triggers, STAGE, folder)
@@ -85,15 +85,14 @@ class PartnerSearch:
             for some in even_parts(jobs, max(_CHUNKS_IN_TASK // run_length, 1)):
                 parts[f"{name}-{content_key([(rows.tolist(), own) for rows, own in some])}"] = some
         work = partial(_filter_spans, bank, self.whitened)
-        counts = bank.stage.run(client, {name: partial(work, name, parts[name]) for name in parts})
-        files = [
-            bank.file(name, [span for _, spans in jobs for span in spans], counts[name])
-            for name, jobs in parts.items()
-        ]
+        spans = {name: [span for _, own in jobs for span in own] for name, jobs in parts.items()}
+        tasks = {name: over_spans(partial(work, name, parts[name]), spans[name]) for name in parts}
+        counts = bank.stage.run(client, tasks)
+        files = [bank.file(name, spans[name], counts[name]) for name in parts]
         return Partners(seeds, Triggers(bank.stage, files))
 
     def of_injections(
-        self, client: Client, own: InjectionPass, table: Columns, name: str, folder: Path
+        self, client: Client, own: InjectionPass, table: Columns, name: str, folder: Location
     ) -> Partners:
         """Look in zero lag, for a pass of the injections in `table`, as the stage `name`."""
         bank, seeds = self._seeds(client, own.triggers, name, folder)
@@ -107,13 +106,14 @@ class PartnerSearch:
             some = select_rows(seeds, np.isin(nearest, rows))
             signals = dict(zip(rows, mergers_of(select_rows(table, np.array(rows))), strict=True))
             part = f"near-{rows[0]}"
-            parts[part] = partial(_filter_round, bank, self.whitened, part, some, signals)
+            work = partial(_filter_round, bank, self.whitened, part, some, signals)
+            parts[part] = Covering(work, self.whitened.detectors, *_round(some["gps"]))
         stored = bank.stage.run(client, parts)
         files = [TriggerFile(bank.path(part), *extent) for part, extent in stored.items()]
         return Partners(seeds, Triggers(bank.stage, files))
 
     def _seeds(
-        self, client: Client, triggers: Triggers, name: str, folder: Path
+        self, client: Client, triggers: Triggers, name: str, folder: Location
     ) -> tuple[BankFilter, Columns]:
         key = content_key(
             _VERSION, triggers.stage.key, triggers.blocks(), self.profile.stage.key,
@@ -125,9 +125,12 @@ class PartnerSearch:
         )  # fmt: skip
         find = partial(_find_seeds, self.profile, self.seed_interval)
         parts = {
-            f"_seeds-{index}": partial(find, triggers.touching([(start - 3, end + 3)]), start, end)
+            f"_seeds-{index}": Covering(
+                partial(find, triggers.touching([(start - 3, end + 3)]), start, end),
+                self.profile.detectors, start, end,
+            )
             for index, (start, end) in enumerate(triggers.blocks())
-        }
+        }  # fmt: skip
         return bank, bank.stage.run_tables(client, parts)
 
 

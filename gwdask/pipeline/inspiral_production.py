@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -18,6 +17,7 @@ from gwdask.inspiral.noise_fits import (
     tally_noise,
 )
 from gwdask.inspiral.ranking import production_snr
+from gwdask.paths import Location
 from gwdask.pipeline.inspiral_profile import STAGE, Profile
 from gwdask.pipeline.inspiral_scores import Stretch
 from gwdask.pipeline.matched_filter import even_parts
@@ -52,7 +52,7 @@ class NoiseFits:
 
 def fit_templates_noise(
     client: Client, triggers: Triggers, threshold: float, masked: Floats, binaries: Binaries,
-    profile: Profile, whitened: WhitenedStrain, folder: Path,
+    profile: Profile, whitened: WhitenedStrain, folder: Location,
 ) -> NoiseFits:  # fmt: skip
     """Fit triggers of `threshold` or more, but for those near the sorted GPS times `masked`."""
     threshold, bank = max(threshold, LEAST_FITTED), profile.load()

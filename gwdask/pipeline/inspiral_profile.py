@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -14,6 +13,7 @@ from gwdask.files import load_table, save_table
 from gwdask.inspiral.bank.prior import log_prior, source_coordinates
 from gwdask.inspiral.moments import binned_gains, template_moments
 from gwdask.inspiral.templates import Templates, chirp_time
+from gwdask.paths import Location
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.signals.waveforms import Binaries, end_frequency
@@ -38,7 +38,7 @@ class Profile:
 
 def profile_bank(
     client: Client, whitened: WhitenedStrain, templates: Templates, settings: InspiralSettings,
-    folder: Path,
+    folder: Location,
 ) -> Profile:  # fmt: skip
     """Store the table in `folder`."""
     binaries, f_start, approximant = templates.binaries, templates.f_start, settings.approximant

@@ -1,7 +1,6 @@
 """Choosing the templated search's ranking, and making it."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -10,6 +9,7 @@ from gwdask.arrays import Floats, Integers, digest
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.inspiral.coincidence import coincidence_windows, timing_slacks
 from gwdask.inspiral.terms import LIKELIHOOD, PRODUCTION, Terms, likelihood_terms, quadrature_terms
+from gwdask.paths import Location
 from gwdask.pipeline.coincidence import Search, event_times
 from gwdask.pipeline.features import Analysis
 from gwdask.pipeline.injection_plan import SHORTEST_DATA
@@ -57,7 +57,7 @@ class Ranker:
     clean: Analysis
     partners: Partners | None
     injections: InjectionResult | None
-    folder: Path
+    folder: Location
     """The run's."""
 
     def make(self, client: Client) -> Ranking:
@@ -102,7 +102,7 @@ class Ranker:
         return Ranking(statistic, [*stages, fits.stage], notes)
 
     @property
-    def _model_path(self) -> Path:
+    def _model_path(self) -> Location:
         return self.folder / FORMAT.saved_as
 
     def _learned(
@@ -124,7 +124,7 @@ class Ranker:
         slacks = timing_slacks(binaries.mass1 + binaries.mass2, self.settings.timing_slack)
         return coincidence_windows(self.profile.detectors, slacks)
 
-    def _work(self, name: str) -> Path:
+    def _work(self, name: str) -> Location:
         return self.folder / "inspiral" / STAGE / name
 
     def _first_pass(

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,10 @@ from distributed import Client
 from gwdask.arrays import Columns, Floats, concatenate_rows
 from gwdask.inspiral.coincidence import PARTNER, SEED, TRIGGER
 from gwdask.inspiral.terms import Terms
+from gwdask.paths import Location
 from gwdask.pipeline.features import Analysis, Block
 from gwdask.pipeline.inspiral_partners import Partners
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.tables import SCORED_TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
 
@@ -50,7 +50,7 @@ def squared_reweighted_snr(triggers: Columns, stretch: Stretch) -> Floats:
 
 def score_triggers(
     client: Client, statistic: Statistic, analysis: Analysis, partners: Partners | None,
-    detectors: list[str], name: str, folder: Path, simulated: bool,
+    detectors: list[str], name: str, folder: Location, simulated: bool,
 ) -> Triggers:  # fmt: skip
     """Store them in `folder`, as the stage `name`."""
     files = analysis.triggers.files + (partners.triggers.files if partners else [])
@@ -60,13 +60,11 @@ def score_triggers(
         analysis.clusters.stage.key, partners and partners.key, blocks,
     )  # fmt: skip
     stage, paths = Stage(name, folder, key), [folder / f"{n}.parquet" for n in range(len(blocks))]
-    parts = {
-        path.stem: partial(
-            _score_block, statistic.scores, analysis.near(block), partners and partners.near(block),
-            detectors, block, path, simulated,
-        )
-        for block, path in zip(blocks, paths, strict=True)
-    }  # fmt: skip
+    parts = {}
+    for block, path in zip(blocks, paths, strict=True):
+        near = analysis.near(block), partners and partners.near(block)
+        work = partial(_score_block, statistic.scores, *near, detectors, block, path, simulated)
+        parts[path.stem] = Covering(work, detectors, *block)
     rows = stage.run(client, parts)
     scored = [
         TriggerFile(path, math.floor(start), math.ceil(end), rows[path.stem])
@@ -77,7 +75,7 @@ def score_triggers(
 
 def _score_block(
     scores: Callable[[Columns, Stretch], Floats], analysis: Analysis, partners: Partners | None,
-    detectors: list[str], block: Block, path: Path, simulated: bool,
+    detectors: list[str], block: Block, path: Location, simulated: bool,
 ) -> int:  # fmt: skip
     count = 0
     with SCORED_TRIGGERS.writer(path, simulated) as add:

@@ -1,10 +1,9 @@
 """The filter stage: from whitened strain to stored triggers, in tasks of chunks x templates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import lalsimulation
@@ -12,7 +11,7 @@ import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows, digest, select_rows
-from gwdask.files import replacing
+from gwdask.files import load_array, save_array
 from gwdask.inspiral import sine_gaussians
 from gwdask.inspiral.filter.dechirp import Spectra, pad_chunks
 from gwdask.inspiral.filter.groups import Group, group_templates
@@ -20,15 +19,16 @@ from gwdask.inspiral.filter.search import filter_group
 from gwdask.inspiral.ranking import reweighted_snr
 from gwdask.inspiral.templates import Templates
 from gwdask.inspiral.variation import drift, psd_variation
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.paths import Location
+from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.tables import TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.signals.waveforms import Binaries
 
 _VERSION = 2
-# A task makes its own waveforms, which takes about a tenth as long as filtering so many chunks.
-_CHUNKS_IN_TASK = 32
+CHUNKS_IN_TASK = 32
+"""A task makes its own waveforms, which takes about a tenth as long as filtering so many."""
 # The samples that are filtered together, which bounds a task's memory.
 _SAMPLES_AT_ONCE = 16 * 320 * 2048
 _ROWS_AT_ONCE = 500_000
@@ -48,7 +48,7 @@ class BankFilter:
     """What tasks need to filter with a bank, and to store its triggers."""
 
     stage: Stage
-    tables: Path
+    tables: Location
     """The folder that holds the bank."""
     approximant: str
     threshold: float
@@ -61,11 +61,11 @@ class BankFilter:
 
     def prepare(self, index: int) -> SliceFilter:
         """Make the waveforms of one slice of the bank."""
-        return self.prepare_rows(np.load(self.tables / f"{index}.npy"))
+        return self.prepare_rows(load_array(self.tables / f"{index}.npy"))
 
     def prepare_rows(self, rows: Integers) -> SliceFilter:
         """Make the waveforms of any rows of the bank."""
-        table = np.load(self.tables / "bank.npy", mmap_mode="r")
+        table = _load_bank(self.tables / "bank.npy", self.stage.key)
         mass1, mass2, spin1z, spin2z, f_start = table[:, rows]
         binaries = Binaries(mass1, mass2, spin1z, spin2z)
         groups = group_templates(binaries, f_start, self.approximant, self.f_high)
@@ -85,9 +85,14 @@ class BankFilter:
         start, end = min(span.start for span in spans), max(span.end for span in spans)
         return TriggerFile(self.path(name), start, end, rows)
 
-    def path(self, name: str) -> Path:
+    def path(self, name: str) -> Location:
         """Where the triggers that go by `name` lie."""
         return self.stage.folder / f"{name}.parquet"
+
+
+@lru_cache(maxsize=1)
+def _load_bank(path: Location, key: str) -> Floats:
+    return load_array(path)
 
 
 def open_filter(
@@ -96,7 +101,7 @@ def open_filter(
     templates: Templates,
     approximant: str,
     threshold: float,
-    folder: Path,
+    folder: Location,
     simulated: bool,
     *inputs: Any,
 ) -> BankFilter:
@@ -113,8 +118,7 @@ def open_filter(
     # Parquet readers pass over names that begin with an underscore.
     tables = folder / "_templates"
     for part, values in [("bank", table), *enumerate(templates.slices)]:
-        with replacing(tables / f"{part}.npy") as draft:
-            np.save(draft, values)
+        save_array(tables / f"{part}.npy", values)
     f_high = max(map(whitened.f_high, whitened.detectors))
     return BankFilter(stage, tables, approximant, threshold, f_high, simulated)
 
@@ -125,7 +129,7 @@ def filter_strain(
     templates: Templates,
     approximant: str,
     threshold: float,
-    folder: Path,
+    folder: Location,
     simulated: bool,
 ) -> tuple[BankFilter, Triggers]:
     """Store in `folder` every trigger of SNR `threshold` or more that falls in live time."""
@@ -135,15 +139,25 @@ def filter_strain(
         for name in whitened.detectors
         for start, end in whitened.chunks(name)
     )
-    tasks = {
-        f"{spans[0].detector}-{spans[0].start}-{index}": (spans, index)
-        for spans in even_parts(chunks, _CHUNKS_IN_TASK)
-        for index in range(len(templates.slices))
-    }
-    parts = {name: partial(_filter_chunks, bank, whitened, name, *tasks[name]) for name in tasks}
-    counts = bank.stage.run(client, parts)
-    files = [bank.file(name, spans, counts[name]) for name, (spans, _) in tasks.items()]
+    parts = {}
+    for spans in even_parts(chunks, CHUNKS_IN_TASK):
+        extent = {span.detector for span in spans}, spans[0].start, max(own.end for own in spans)
+        for index in range(len(templates.slices)):
+            name = f"{spans[0].detector}-{spans[0].start}-{index}"
+            parts[name] = Covering(
+                partial(_filter_chunks, bank, whitened, name, spans, index), *extent
+            )
+    files = [
+        TriggerFile(bank.path(name), int(parts[name].start), int(parts[name].end), rows)
+        for name, rows in bank.stage.run(client, parts).items()
+    ]
     return bank, Triggers(bank.stage, files)
+
+
+def over_spans[Result](work: Callable[[], Result], spans: list[Span]) -> Covering[Result]:
+    """A part that is about these."""
+    start, end = min(span.start for span in spans), max(span.end for span in spans)
+    return Covering(work, {span.detector for span in spans}, start, end)
 
 
 def even_parts[Item](items: list[Item], most: int) -> list[list[Item]]:

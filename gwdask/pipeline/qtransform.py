@@ -4,17 +4,17 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import islice
-from operator import itemgetter
-from pathlib import Path
+from operator import attrgetter, itemgetter
 
 import numpy as np
-import pyarrow.parquet
 from distributed import Client
 from igwn_segments import segment, segmentlist
 
 from gwdask.arrays import Columns, concatenate_rows, select_rows
 from gwdask.config.qtransform import QTransformSettings
-from gwdask.pipeline.stage import Stage, content_key
+from gwdask.paths import Location
+from gwdask.pipeline.stage import Covering, Stage, content_key
+from gwdask.pipeline.table import read_parquet
 from gwdask.pipeline.tables import Q_TRIGGERS
 from gwdask.pipeline.triggers import TriggerFile
 from gwdask.pipeline.whitened import WhitenedStrain
@@ -39,14 +39,24 @@ class QTriggers:
     def __len__(self) -> int:
         return sum(file.rows for files in self.files.values() for file in files)
 
+    def touching(self, start: float, end: float) -> QTriggers:
+        """A smaller handle, for a task that reads only this GPS range."""
+        near = {
+            name: files[
+                bisect_right(files, start, key=attrgetter("end")) : bisect_left(
+                    files, end, key=attrgetter("start")
+                )
+            ]
+            for name, files in self.files.items()
+        }
+        return QTriggers(self.stage, near)
+
     def read(self, detector: str, start: float, end: float) -> Columns:
         """The clusters that peak from GPS `start` up to `end`, in order of time."""
         tables = [Q_TRIGGERS.empty()]
         for file in self.files.get(detector, []):
             if file.rows and file.start < end and file.end > start:
-                with pyarrow.parquet.ParquetFile(file.path) as parquet:
-                    table = parquet.read([name for name, *_ in _MEASURES], use_threads=False)
-                stored = {name: table[name].to_numpy() for name in table.column_names}
+                stored = read_parquet(file.path, [name for name, *_ in _MEASURES])
                 tables.append(_peaking_in(stored, detector, start, end))
         return concatenate_rows(tables)
 
@@ -55,7 +65,7 @@ def find_q_triggers(
     client: Client,
     whitened: WhitenedStrain,
     settings: QTransformSettings,
-    folder: Path,
+    folder: Location,
     simulated: bool,
 ) -> QTriggers:
     """Store in `folder` the clusters of loud tiles in every detector's live time."""
@@ -70,7 +80,11 @@ def find_q_triggers(
         while batch := list(islice(chunks, _CHUNKS_IN_TASK)):
             spans[folder / f"{detector}-{batch[0][0]}.parquet"] = detector, batch
     store = partial(_store_triggers, whitened, settings, simulated)
-    counts = stage.run(client, {path.stem: partial(store, path, *spans[path]) for path in spans})
+    parts = {
+        path.stem: Covering(partial(store, path, name, batch), [name], batch[0][0], batch[-1][1])
+        for path, (name, batch) in spans.items()
+    }
+    counts = stage.run(client, parts)
     files: dict[str, list[TriggerFile]] = {name: [] for name in whitened.detectors}
     for path, (detector, batch) in spans.items():
         files[detector].append(TriggerFile(path, batch[0][0], batch[-1][1], counts[path.stem]))
@@ -131,7 +145,7 @@ def _store_triggers(
     whitened: WhitenedStrain,
     settings: QTransformSettings,
     simulated: bool,
-    path: Path,
+    path: Location,
     detector: str,
     chunks: list[tuple[int, int]],
 ) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.fft
 from gwdask.arrays import Columns, select_rows
 from gwdask.files import replacing
 from gwdask.inspiral.templates import Templates, chirp_time
+from gwdask.paths import Location
 from gwdask.pipeline.burst_report import burst_figures
 from gwdask.pipeline.catalogue import Catalogue
 from gwdask.pipeline.forest_report import forest_figures
@@ -40,7 +40,7 @@ _IN_BAND = 0.97
 
 
 def write_report(
-    path: Path,
+    path: Location,
     summary: Mapping[str, Any],
     candidates: Columns,
     catalogue: Catalogue,

@@ -13,6 +13,7 @@ from gwdask.config.run import Config
 from gwdask.errors import InputError
 from gwdask.files import replacing, write_json
 from gwdask.inspiral.bank.files import read_bank
+from gwdask.paths import Location
 from gwdask.pipeline import burst as burst_search
 from gwdask.pipeline.bank import obtain_bank
 from gwdask.pipeline.candidates import merge_candidates
@@ -24,13 +25,13 @@ from gwdask.pipeline.inspiral import search_inspiral
 from gwdask.pipeline.inspiral_plan import check_ranking, plan_inspiral, require_overlap
 from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.report import write_report
-from gwdask.pipeline.run_folder import Run, check_folder, claim, prune, withdraw_results
+from gwdask.pipeline.run_folder import Run, check_folder, prune, withdraw_results
 from gwdask.pipeline.simulate import check_simulation, simulated_strain
 from gwdask.pipeline.summary import left_out, summarise
 from gwdask.pipeline.tables import CANDIDATES, GATES, INJECTIONS
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.model import load_model
-from gwdask.signals.noise_curves import curve_fingerprint
+from gwdask.signals.noise_curves import absolute_curve, curve_fingerprint
 from gwdask.strain.segments import Search
 from gwdask.strain.store import StrainStore
 
@@ -39,9 +40,14 @@ _HIGHEST_WHITENED_START = 20.0
 _CATEGORIES: dict[str, Search] = {"inspiral": "CBC", "burst": "BURST"}
 
 
-def check_run(config: Config, strain: Sequence[Path], run: Run) -> None:
+def check_run(config: Config, strain: Sequence[Location], run: Run) -> None:
     """Raise `InputError` for what can be seen to be wrong before a cluster starts."""
     check_folder(run)
+    check_inputs(config, strain)
+
+
+def check_inputs(config: Config, strain: Sequence[Location]) -> None:
+    """The part of `check_run` that is not about the output."""
     if "inspiral" in config.searches:
         if isinstance(bank := config.inspiral.bank, Path):
             read_bank(bank)
@@ -70,56 +76,68 @@ def _check_span(config: Config) -> None:
         )
 
 
-def run_search(client: Client, config: Config, strain: Sequence[Path], run: Run) -> None:
-    """Search `strain`, or else simulated data, doing only what the run folder does not yet hold."""
-    folder = run.folder
-    with claim(run):
-        if strain:
-            store = open_strain(client, strain, folder / "strain")
-        else:
-            say("No strain was given, so this run analyses simulated data.")
-            store = simulated_strain(client, config.simulation, folder / "strain")
-        whitened, notes = _condition(client, config, store, folder / "whitened")
-        first, simulated = next(iter(whitened.values())), store.simulated
-        origins, plan, burst_plans = [store.fingerprint, *store.origins], None, []
-        if len(whitened) > 1:
-            # After an install this takes half a minute, in which the other search can go ahead.
-            fire_and_forget(client.submit(compile_search, pure=False))
-        if "inspiral" in whitened:
-            settings = config.inspiral
-            bank_path = obtain_bank(client, settings.bank, settings.approximant, settings.f_low)
-            plan = plan_inspiral(config, first, read_bank(bank_path), origins)
-            notes += plan.notes
-        if "burst" in whitened:
-            burst_plans = burst_search.plan_bursts(config, whitened["burst"], first, origins)
-            notes += [note for note in burst_plans[0].injections.notes if note not in notes]
-        notes = _said(left_out(store, first) + notes)
+def files_for_workers(config: Config) -> list[Path]:
+    """The user's files that tasks read, other than strain."""
+    bank, injections = config.inspiral.bank, config.injections
+    curves = [
+        own.noise_curve
+        for own in (bank if isinstance(bank, tuple) else [bank])
+        if not isinstance(own, Path)
+    ]
+    waveforms = [path for own in injections if not isinstance(own, Path) for path in own.waveforms]
+    return [Path(own) for own in map(absolute_curve, curves) if Path(own).is_absolute()] + waveforms
 
-        # Up to here the input may prove bad, and an earlier run's results have not been touched.
-        withdraw_results(run)
-        GATES.write(folder / GATES.path, first.gates(), simulated)
-        inspiral, bursts = None, {}
-        if plan:
-            with replacing(run.bank) as draft:
-                shutil.copyfile(bank_path, draft)
-            inspiral = search_inspiral(client, config, first, plan, folder, simulated)
-            notes += _said(inspiral.notes)
-        try:
-            for own in burst_plans:
-                bursts[own.name] = burst_search.search_bursts(client, own, folder, simulated)
-                notes += _said([note for note in bursts[own.name].notes if note not in notes])
-        except burst_search.NoNetworkError as error:
-            if not inspiral and not bursts:
-                raise
-            notes += _said([error.note])
-        outcome = Outcome(store, whitened, plan, inspiral, bursts, notes)
-        _publish(outcome, config, strain, run)
-        prune(folder / "strain", [store.path, *strain])
-        prune(folder / "whitened", [own.stage.folder for own in whitened.values()])
+
+def run_search(client: Client, config: Config, strain: Sequence[Location], run: Run) -> None:
+    """Search `strain`, or else simulated data, doing only what the claimed folder does not hold."""
+    folder = run.folder
+    if strain:
+        store = open_strain(client, strain, folder / "strain")
+    else:
+        say("No strain was given, so this run analyses simulated data.")
+        store = simulated_strain(client, config.simulation, folder / "strain")
+    whitened, notes = _condition(client, config, store, folder / "whitened")
+    first, simulated = next(iter(whitened.values())), store.simulated
+    origins, burst_plans = [store.fingerprint, *store.origins], []
+    plan = bank_path = None
+    if len(whitened) > 1:
+        # After an install this takes half a minute, in which the other search can go ahead.
+        fire_and_forget(client.submit(compile_search, pure=False))
+    if "inspiral" in whitened:
+        settings = config.inspiral
+        bank_path = obtain_bank(client, settings.bank, settings.approximant, settings.f_low, folder)
+        plan = plan_inspiral(config, first, read_bank(bank_path), origins)
+        notes += plan.notes
+    if "burst" in whitened:
+        burst_plans = burst_search.plan_bursts(config, whitened["burst"], first, origins)
+        notes += [note for note in burst_plans[0].injections.notes if note not in notes]
+    notes = _said(left_out(store, first) + notes)
+
+    # Up to here the input may prove bad, and an earlier run's results have not been touched.
+    withdraw_results(run)
+    GATES.write(folder / GATES.path, first.gates(), simulated)
+    inspiral, bursts = None, {}
+    if plan and bank_path:
+        with replacing(run.bank) as draft:
+            shutil.copyfile(bank_path, draft)
+        inspiral = search_inspiral(client, config, first, plan, folder, simulated)
+        notes += _said(inspiral.notes)
+    try:
+        for own in burst_plans:
+            bursts[own.name] = burst_search.search_bursts(client, own, folder, simulated)
+            notes += _said([note for note in bursts[own.name].notes if note not in notes])
+    except burst_search.NoNetworkError as error:
+        if not inspiral and not bursts:
+            raise
+        notes += _said([error.note])
+    outcome = Outcome(store, whitened, plan, inspiral, bursts, notes)
+    _publish(outcome, config, strain, run, bank_path)
+    prune(folder / "strain", [store.path, *strain])
+    prune(folder / "whitened", [own.stage.folder for own in whitened.values()])
 
 
 def _condition(
-    client: Client, config: Config, store: StrainStore, folder: Path
+    client: Client, config: Config, store: StrainStore, folder: Location
 ) -> tuple[dict[str, WhitenedStrain], list[str]]:
     """The whitened strain of each search that can run, and a note for one that cannot."""
     searches, notes = [name for name in _CATEGORIES if name in config.searches], []
@@ -146,7 +164,9 @@ def _said(notes: list[str]) -> list[str]:
     return notes
 
 
-def _publish(outcome: Outcome, config: Config, strain: Sequence[Path], run: Run) -> None:
+def _publish(
+    outcome: Outcome, config: Config, strain: Sequence[Location], run: Run, bank: Path | None
+) -> None:
     results, simulated = outcome.results, outcome.store.simulated
     tables = [result.recovered for result in results if result.recovered]
     empty = {name: own for name, own in INJECTIONS.empty().items() if name != "far_combined"}
@@ -157,6 +177,6 @@ def _publish(outcome: Outcome, config: Config, strain: Sequence[Path], run: Run)
     CANDIDATES.write_with_csv(run.folder / CANDIDATES.path, candidates, simulated)
     catalogue = compile_catalogue(outcome, candidates, injections)
     catalogue.write(run.folder, simulated)
-    summary = summarise(config, strain, outcome, run.bank)
+    summary = summarise(config, strain, outcome, bank)
     write_report(run.report, summary, candidates, catalogue, outcome)
     write_json(run.folder / "summary.json", summary)

@@ -1,21 +1,19 @@
 """The folder that holds a run: claiming it, and reading its results."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
 from gwdask.errors import InputError
-from gwdask.files import read_json, remove_drafts, write_json
-from gwdask.paths import PathLike, check_writable, full_path
+from gwdask.files import read_json, remove_drafts, remove_tree, write_json
+from gwdask.locks import holding
+from gwdask.paths import Location, PathLike, check_writable, locate
 
 if TYPE_CHECKING:
     import pandas
 
 FORMAT_VERSION = 1
+LOCK = ".lock"
 _MARKER = "gwdask-run.json"
 # What file managers and file systems leave in a folder that a person would call empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
@@ -37,8 +35,8 @@ _RESULTS = (
 class Run:
     """A run folder. `Run(path)` opens the results of an earlier run."""
 
-    def __init__(self, folder: PathLike) -> None:
-        self.folder = full_path(folder)
+    def __init__(self, folder: PathLike | Location) -> None:
+        self.folder = locate(folder)
         self.report = self.folder / "report" / "index.html"
         self.bank = self.folder / "bank.hdf"
 
@@ -81,11 +79,12 @@ class Run:
     def _table(self, name: str) -> pandas.DataFrame:
         import pandas
 
-        return pandas.read_parquet(self._result(f"{name}.parquet"))
+        with self._result(f"{name}.parquet").open("rb") as file:
+            return pandas.read_parquet(file)
 
-    def _result(self, name: str) -> Path:
+    def _result(self, name: str) -> Location:
         # The summary is written last.
-        if not (_holds_run(self.folder) and (self.folder / "summary.json").exists()):
+        if not (holds_run(self.folder) and (self.folder / "summary.json").exists()):
             raise InputError(f"{self.folder} holds no finished run.")
         return self.folder / name
 
@@ -95,7 +94,7 @@ def check_folder(run: Run) -> None:
     if run.folder.is_file():
         raise InputError(f"{run.folder} is a file, and the output needs a folder.")
     check_writable(run.folder)
-    if not run.folder.exists() or _holds_run(run.folder):
+    if not run.folder.exists() or holds_run(run.folder):
         return
     names = (path.name for path in run.folder.iterdir())
     if others := sorted(name for name in names if name not in _LITTER and _MARKER not in name):
@@ -109,13 +108,9 @@ def check_folder(run: Run) -> None:
 def claim(run: Run) -> Iterator[None]:
     """Mark the folder as a run's, and keep other runs out of it for the while."""
     check_folder(run)
-    if not _holds_run(run.folder):
+    if not holds_run(run.folder):
         write_json(run.folder / _MARKER, {"format_version": FORMAT_VERSION})
-    try:
-        lock = FileLock(run.folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another run is writing to {run.folder}.") from None
-    with lock:
+    with holding(run.folder / LOCK, f"Another run is writing to {run.folder}."):
         remove_drafts(run.folder)
         yield
 
@@ -126,15 +121,24 @@ def withdraw_results(run: Run) -> None:
         (run.folder / name).unlink(missing_ok=True)
 
 
-def prune(parent: Path, in_use: Iterable[PathLike]) -> None:
+def prune(parent: Location, in_use: Iterable[Location]) -> None:
     """Delete the keyed folders in `parent` that hold none of the paths `in_use`."""
-    wanted = [full_path(path).resolve() for path in in_use]
-    for folder in parent.glob("*" + "[0-9a-f]" * 16 + "/"):
-        if not any(path.is_relative_to(folder.resolve()) for path in wanted):
-            shutil.rmtree(folder)
+    for folder in keyed_folders(parent, in_use):
+        remove_tree(folder)
 
 
-def _holds_run(folder: Path) -> bool:
+def keyed_folders(parent: Location, but: Iterable[Location]) -> list[Location]:
+    """Those in `parent` that are named for a key, `but` those that hold one of these paths."""
+    wanted = [f"{path.resolve()}/" for path in but]
+    return [
+        folder
+        for folder in parent.glob("*" + "[0-9a-f]" * 16)
+        if folder.is_dir() and not any(path.startswith(f"{folder.resolve()}/") for path in wanted)
+    ]
+
+
+def holds_run(folder: Location) -> bool:
+    """Whether a run has begun there."""
     if not (folder / _MARKER).is_file():
         return False
     try:

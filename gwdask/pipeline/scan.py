@@ -12,6 +12,7 @@ from gwdask.conditioning.stretch import condition_stretch, corrupt_seconds, shor
 from gwdask.config.run import Config
 from gwdask.errors import InputError
 from gwdask.files import replacing
+from gwdask.paths import Location
 from gwdask.qtransform.energies import REACH, TICKS
 from gwdask.qtransform.scan import QScan, q_scan
 from gwdask.qtransform.tiling import place_rows
@@ -52,7 +53,7 @@ class _NoStrainError(Exception):
 
 
 def scan(
-    paths: Sequence[Path], gps: float, durations: Sequence[float], config: Config, out: Path
+    paths: Sequence[Location], gps: float, durations: Sequence[float], config: Config, out: Path
 ) -> Scan:
     """Draw into the file `out` each of `durations` (seconds) round `gps`, in every detector."""
     if not 0 <= gps < 1e10:

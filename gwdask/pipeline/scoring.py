@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from distributed import Client
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.files import load_table, save_table
+from gwdask.paths import Location
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.study import BASELINE, choose_examples, compare_statistics
 from gwdask.pipeline.tables import DETECTIONS, SINGLES
@@ -55,8 +55,8 @@ def score_singles(
     client: Client,
     trainings: Mapping[str, Training],
     scored: Sequence[str],
-    model: Path | None,
-    folder: Path,
+    model: Location | None,
+    folder: Location,
     simulated: bool,
 ) -> tuple[Stage, dict[str, Verdict]]:
     """Write the run `folder`'s tables. Those `scored` get the scores of `model`, or their own."""
@@ -89,8 +89,8 @@ def score_singles(
 class _Work:
     training: Training
     scored: bool
-    model: Path | None
-    folder: Path
+    model: Location | None
+    folder: Location
     simulated: bool
 
     def run(self) -> dict[str, Any] | None:
@@ -149,6 +149,6 @@ class _Work:
         mean = np.mean([fold["importance"] for fold in folds], axis=0)
         return dict(zip(FEATURES, mean.tolist(), strict=True))
 
-    def _path(self, name: str) -> Path:
+    def _path(self, name: str) -> Location:
         # Parquet readers pass over names that begin with an underscore.
         return self.folder / f"_{self.training.detector}-{name}.npz"

@@ -1,10 +1,8 @@
 """Simulating strain into a store."""
 
 import math
-import os
 from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -13,6 +11,7 @@ from gwdask.arrays import Columns
 from gwdask.cluster.progress import say
 from gwdask.config.simulation import SimulationSettings
 from gwdask.errors import InputError
+from gwdask.paths import Location, PathLike, locate
 from gwdask.pipeline.ingest import inventory_key, origins_of, say_notices
 from gwdask.pipeline.recolour import RealNoise
 from gwdask.pipeline.stage import Stage, content_key
@@ -55,8 +54,8 @@ class _Simulation:
         real = self.real and inventory_key(self.real.inventory, chunk_seconds)
         return content_key(_VERSION, FORMAT_VERSION, curves, others, real, chunk_seconds)
 
-    def write(self, client: Client, out: Path, chunk_seconds: int) -> StrainStore:
-        settings, real, out = self.settings, self.real, out.expanduser().absolute()
+    def write(self, client: Client, out: Location, chunk_seconds: int) -> StrainStore:
+        settings, real = self.settings, self.real
         if real:
             if out.resolve() in {store.path for store in real.inventory.stores}:
                 raise InputError(f"The output would replace {out}, the strain to be recoloured.")
@@ -103,17 +102,19 @@ def check_simulation(settings: SimulationSettings) -> None:
 def simulate(
     client: Client,
     settings: SimulationSettings,
-    out: str | os.PathLike[str],
+    out: PathLike | Location,
     chunk_seconds: int = DEFAULT_CHUNK_SECONDS,
 ) -> StrainStore:
     """Write noise and signals to a store at `out`.
 
     A store that is there already is replaced once the new one is complete.
     """
-    return _Simulation(settings).write(client, Path(out), chunk_seconds)
+    return _Simulation(settings).write(client, locate(out), chunk_seconds)
 
 
-def simulated_strain(client: Client, settings: SimulationSettings, scratch: Path) -> StrainStore:
+def simulated_strain(
+    client: Client, settings: SimulationSettings, scratch: Location
+) -> StrainStore:
     """The simulation as a store under `scratch`, which is used again for the same settings."""
     simulation = _Simulation(settings)
     out = scratch / f"simulated-{simulation.key(DEFAULT_CHUNK_SECONDS)}"

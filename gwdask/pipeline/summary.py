@@ -11,6 +11,7 @@ from typing import Any
 from igwn_segments.utils import vote
 
 from gwdask.config.run import Config
+from gwdask.paths import Location
 from gwdask.pipeline.bank import read_verification
 from gwdask.pipeline.burst import BurstResult
 from gwdask.pipeline.coincidence import Search
@@ -76,7 +77,7 @@ def left_out(store: StrainStore, whitened: WhitenedStrain) -> list[str]:
 
 
 def summarise(
-    config: Config, strain: Sequence[Path], outcome: Outcome, bank: Path
+    config: Config, strain: Sequence[Location], outcome: Outcome, bank: Path | None
 ) -> dict[str, Any]:
     """The account of a run, as JSON holds it."""
     store, whitened, results = outcome.store, outcome.reported, outcome.results
@@ -104,7 +105,7 @@ def summarise(
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in _PACKAGES},
     }
-    if outcome.plan and outcome.inspiral:
+    if outcome.plan and outcome.inspiral and bank:
         _add_inspiral(summary, outcome.plan, outcome.inspiral, bank)
     for name, result in outcome.bursts.items():
         _add_burst(summary, name, result)

@@ -1,10 +1,10 @@
 """The declaration of a stored table, which serves its writer, its readers and the manual."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,24 @@ import pyarrow.parquet as pq
 
 from gwdask.arrays import Columns
 from gwdask.files import replacing
+from gwdask.paths import Location
+
+
+@contextmanager
+def open_parquet(path: Location, **options: Any) -> Iterator[pq.ParquetFile]:
+    """A stored table, to read some columns or rows of."""
+    with (
+        nullcontext(path) if isinstance(path, Path) else path.open("rb", cache_type="all") as file,
+        pq.ParquetFile(file, **options) as parquet,
+    ):
+        yield parquet
+
+
+def read_parquet(path: Location, names: list[str] | None = None) -> Columns:
+    """These columns of a stored table, or all."""
+    with open_parquet(path) as parquet:
+        table = parquet.read(names, use_threads=False)
+    return {name: table[name].to_numpy() for name in table.column_names}
 
 
 class Column(NamedTuple):
@@ -64,7 +82,7 @@ class Table:
         }
 
     @contextmanager
-    def writer(self, path: Path, simulated: bool) -> Iterator[Callable[[Columns], None]]:
+    def writer(self, path: Location, simulated: bool) -> Iterator[Callable[[Columns], None]]:
         """Yield a function that adds rows to the file, which appears when the block succeeds."""
         strings = [column.name for column in self.columns if column.type == "string"]
         with (
@@ -73,12 +91,12 @@ class Table:
         ):
             yield lambda columns: file.write_table(self.to_arrow(columns, simulated))
 
-    def write(self, path: Path, columns: Columns, simulated: bool) -> None:
+    def write(self, path: Location, columns: Columns, simulated: bool) -> None:
         """Replace the file at `path`."""
         with self.writer(path, simulated) as add:
             add(columns)
 
-    def write_with_csv(self, path: Path, columns: Columns, simulated: bool) -> None:
+    def write_with_csv(self, path: Location, columns: Columns, simulated: bool) -> None:
         """`write`, and the same as CSV beside it."""
         self.write(path, columns, simulated)
         with replacing(path.with_suffix(".csv")) as draft:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from distributed import Client
@@ -11,6 +10,7 @@ from distributed import Client
 from gwdask.arrays import Columns, select_rows
 from gwdask.files import load_table, save_table
 from gwdask.inspiral.terms import Terms
+from gwdask.paths import Location
 from gwdask.pipeline.stage import Stage
 from gwdask.pipeline.triggers import Triggers
 
@@ -58,7 +58,7 @@ def _scan(triggers: Triggers, detectors: Sequence[str], size: int) -> Columns:
     return {"peaks": peaks.reshape(size, -1)}
 
 
-def _copy(triggers: Triggers, detectors: Sequence[str], limits: Path, path: Path) -> int:
+def _copy(triggers: Triggers, detectors: Sequence[str], limits: Location, path: Location) -> int:
     least, count = load_table(limits)["least"], 0
     with triggers.table.writer(path, simulated=False) as add:
         for batch in triggers.batches(detectors, triggers.measures):

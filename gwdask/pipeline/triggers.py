@@ -3,20 +3,19 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow.dataset
-import pyarrow.parquet
 from distributed import Client
 
 from gwdask.arrays import Columns, Integers, select_rows
 from gwdask.clustering import loudest_within
-from gwdask.pipeline.stage import Stage, content_key
-from gwdask.pipeline.table import Table
+from gwdask.paths import Location
+from gwdask.pipeline.stage import Covering, Stage, content_key
+from gwdask.pipeline.table import Table, open_parquet
 from gwdask.pipeline.tables import CLUSTERED_TRIGGERS, TRIGGERS
 from gwdask.significance.slides import microseconds
 from gwdask.significance.tiles import accumulate
@@ -32,7 +31,7 @@ _ROUNDING = 1e-3
 class TriggerFile(NamedTuple):
     """A file of triggers, all of them from GPS `start` to `end`."""
 
-    path: Path
+    path: Location
     start: int
     end: int
     rows: int
@@ -47,21 +46,22 @@ class Triggers:
     table: Table = TRIGGERS
 
     def __len__(self) -> int:
-        return sum(file.rows for file in self.files)
+        return int(self._extents[:, 2].sum())
 
     def extents(self) -> tuple[Integers, Integers]:
         """Each file's GPS start and end, and its number of rows."""
-        table = np.array([file[1:] for file in self.files], np.int64).reshape(-1, 3)
-        return table[:, :2], table[:, 2]
+        return self._extents[:, :2], self._extents[:, 2]
+
+    @cached_property
+    def _extents(self) -> Integers:
+        return np.array([file[1:] for file in self.files], np.int64).reshape(-1, 3)
 
     def touching(self, ranges: Sequence[tuple[float, float]]) -> Triggers:
         """A smaller handle, for a task that reads only these GPS ranges."""
-        files = [
-            file
-            for file in self.files
-            if file.rows and any(file.start < end and file.end > start for start, end in ranges)
-        ]
-        return replace(self, files=files)
+        (starts, ends, rows), near = self._extents.T, np.zeros(len(self.files), bool)
+        for start, end in ranges:
+            near |= (starts < end) & (ends > start)
+        return replace(self, files=[self.files[row] for row in np.flatnonzero(near & (rows > 0))])
 
     @property
     def measures(self) -> list[str]:
@@ -79,7 +79,7 @@ class Triggers:
     def batches(self, detectors: Sequence[str], columns: Sequence[str]) -> Iterator[Columns]:
         """Every trigger, a few at a time. The column `detector` is the index in `detectors`."""
         for file in self.files:
-            with pyarrow.parquet.ParquetFile(file.path, read_dictionary=["detector"]) as parquet:
+            with open_parquet(file.path, read_dictionary=["detector"]) as parquet:
                 for batch in parquet.iter_batches(
                     _ROWS_IN_BATCH, columns=["detector", *columns], use_threads=False
                 ):
@@ -94,10 +94,12 @@ class Triggers:
         """The `measures` of those whose column `by` reaches `least`, by time and then template."""
         field = pyarrow.dataset.field
         wanted = (field("detector") == detector) & (field("gps") >= start) & (field("gps") < end)
-        paths = [str(file.path) for file in self.touching([(start, end)]).files]
-        table = pyarrow.dataset.dataset(paths, self.table.schema(), "parquet").to_table(
-            self.measures, wanted & (field(by) >= least), use_threads=False
-        )
+        paths = [file.path for file in self.touching([(start, end)]).files]
+        dataset = pyarrow.dataset.dataset(
+            [str(path).removeprefix("s3://") for path in paths], self.table.schema(), "parquet",
+            getattr(self.stage.folder, "fs", None),
+        )  # fmt: skip
+        table = dataset.to_table(self.measures, wanted & (field(by) >= least), use_threads=False)
         found = {name: table[name].to_numpy() for name in self.measures}
         # Several times as fast as `lexsort`.
         moments = np.unique(found["gps"], return_inverse=True)[1]
@@ -122,7 +124,7 @@ def cluster_over_bank(
     triggers: Triggers,
     detectors: Sequence[str],
     window: float,
-    folder: Path,
+    folder: Location,
     simulated: bool,
 ) -> Stage:
     """Store the triggers whose SNR is their detector's highest for `window` seconds each way."""
@@ -133,9 +135,8 @@ def cluster_over_bank(
         near = triggers.touching([(start - window - _ROUNDING, end + window + _ROUNDING)])
         for detector in detectors:
             path = folder / f"{detector}-{index}.parquet"
-            parts[path.stem] = partial(
-                _cluster, near, detector, (start, end), window, path, simulated
-            )
+            work = partial(_cluster, near, detector, (start, end), window, path, simulated)
+            parts[path.stem] = Covering(work, [detector], start, end)
     stage.run(client, parts)
     return stage
 
@@ -145,7 +146,7 @@ def _cluster(
     detector: str,
     block: tuple[float, float],
     window: float,
-    path: Path,
+    path: Location,
     simulated: bool,
 ) -> None:
     CLUSTERED_TRIGGERS.write(path, triggers.loudest(detector, block, "snr", window), simulated)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import starmap
 from operator import itemgetter
-from pathlib import Path
 
 import numpy as np
 from igwn_segments import segment, segmentlist
@@ -16,7 +15,8 @@ from gwdask.arrays import Columns, Floats
 from gwdask.conditioning.gating import Gate
 from gwdask.conditioning.whitening import frequency_response
 from gwdask.errors import InputError
-from gwdask.files import read_json, replacing, write_json
+from gwdask.files import load_array, read_into, read_json, replacing, save_array, write_json
+from gwdask.paths import Location
 from gwdask.pipeline.stage import Stage
 
 FORMAT_VERSION = 1
@@ -81,10 +81,9 @@ class WhitenedStrain:
             filled = (finish - start) * rate
             piece = series[(begin - start) * rate : filled]
             path = self._path(detector, chunk_start, "f32")
-            with path.open("rb") as file:
-                file.seek((begin - chunk_start) * rate * _SAMPLE.itemsize)
-                if file.readinto(piece.data) != piece.nbytes:
-                    raise InputError(f"{path} is cut short. Delete {self.stage.folder} to redo it.")
+            offset = (begin - chunk_start) * rate * _SAMPLE.itemsize
+            if read_into(path, offset, piece.data) != piece.nbytes:
+                raise EOFError(f"{path} is cut short")
         series[filled:] = 0
         return series
 
@@ -117,8 +116,7 @@ class WhitenedStrain:
         """Store the chunk that begins at GPS `start`, and the filter that whitened it."""
         with replacing(self._path(detector, start, "f32")) as draft:
             whitened.astype(_SAMPLE, copy=False).tofile(draft)
-        with replacing(self._path(detector, start, "npy")) as draft:
-            np.save(draft, taps)
+        save_array(self._path(detector, start, "npy"), taps)
 
     def write_records(self, records: dict[str, DetectorRecord]) -> None:
         """Store the account of each detector, which completes the output."""
@@ -127,20 +125,20 @@ class WhitenedStrain:
         write_json(self._index, content | {"detectors": detectors})
 
     @property
-    def _index(self) -> Path:
+    def _index(self) -> Location:
         return self.stage.folder / f"{self.search}.json"
 
     @property
     def _records(self) -> dict[str, DetectorRecord]:
         return _read_records(self._index)
 
-    def _path(self, detector: str, chunk_start: int, suffix: str) -> Path:
+    def _path(self, detector: str, chunk_start: int, suffix: str) -> Location:
         return self.stage.folder / detector / f"{chunk_start}.{suffix}"
 
 
 # A folder is named for all that its files depend on, so what was read from a path stays true.
 @lru_cache(maxsize=4)
-def _read_records(index: Path) -> dict[str, DetectorRecord]:
+def _read_records(index: Location) -> dict[str, DetectorRecord]:
     content = read_json(index)
     if content["version"] > FORMAT_VERSION:
         raise InputError(f"{index} was written by a newer gwdask (format {content['version']}).")
@@ -148,7 +146,7 @@ def _read_records(index: Path) -> dict[str, DetectorRecord]:
 
 
 @lru_cache(maxsize=8)
-def _response(taps: Path, length: int) -> Floats:
-    response = frequency_response(np.load(taps), length)
+def _response(taps: Location, length: int) -> Floats:
+    response = frequency_response(load_array(taps), length)
     response.flags.writeable = False
     return response

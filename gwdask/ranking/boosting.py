@@ -1,7 +1,6 @@
 """The statistic of Mishra et al. (2021): XGBoost's probability that a burst is a signal."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from pydantic import BaseModel, Field
 from scipy.special import expit
 
 from gwdask.arrays import Columns, Floats, Integers
+from gwdask.paths import Location
 from gwdask.ranking.boosters import Booster
 from gwdask.ranking.storage import Conditions, ModelFormat
 
@@ -88,7 +88,7 @@ class BoostingModel:
     record: Record
     folds: list[Boosted]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Location) -> None:
         """Replace the file at `path`."""
         arrays = {
             f"{fold}.{name}": getattr(own, name)
@@ -98,7 +98,7 @@ class BoostingModel:
         FORMAT.save(path, self.record, arrays)
 
 
-def load_boosting(path: Path) -> BoostingModel:
+def load_boosting(path: Location) -> BoostingModel:
     """The model at `path`, or `InputError` if that is not a whole one."""
     with FORMAT.opened(path) as (content, arrays):
         record = Record(**content)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from gwdask.errors import InputError
+from gwdask.paths import Location
 from gwdask.ranking import storage
 from gwdask.ranking.trees import Trees
 
@@ -56,7 +56,7 @@ class Model:
     record: Record
     forests: dict[str, Trees]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Location) -> None:
         """Replace the file at `path`."""
         arrays = {
             f"{detector}.{name}": array
@@ -66,7 +66,7 @@ class Model:
         FORMAT.save(path, self.record, arrays)
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Location) -> Model:
     """The model at `path`, or `InputError` if that is not a whole one."""
     with FORMAT.opened(path) as (content, arrays):
         record = Record(**content)
@@ -79,7 +79,7 @@ def load_model(path: Path) -> Model:
     return Model(record, forests)
 
 
-def require_fit(path: Path, run: Conditions) -> None:
+def require_fit(path: Location, run: Conditions) -> None:
     """Raise `InputError` unless the model at `path` can be trusted to score this `run`."""
     record = load_model(path).record
     missing = sorted(run.segments.keys() - record.training.keys())

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import starmap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from pydantic import BaseModel
 from gwdask.arrays import Columns
 from gwdask.errors import InputError
 from gwdask.files import load_table, replacing
+from gwdask.paths import Location
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class ModelFormat:
     saved_as: str
     """Within a run folder."""
 
-    def save(self, path: Path, record: BaseModel, arrays: Columns) -> None:
+    def save(self, path: Location, record: BaseModel, arrays: Columns) -> None:
         """Replace the file at `path`."""
         text = json.dumps({f"gwdask_{self.name}": self.version} | record.model_dump())
         with replacing(path) as draft:
             np.savez_compressed(draft, allow_pickle=False, record=np.array(text), **arrays)
 
     @contextmanager
-    def opened(self, path: Path) -> Iterator[tuple[dict[str, Any], Columns]]:
+    def opened(self, path: Location) -> Iterator[tuple[dict[str, Any], Columns]]:
         """Yield the record and the arrays. If the block finds fault, raise `InputError`."""
         if not path.is_file():
             raise InputError(f"The model {path} is not a file. A run saves it as {self.saved_as}.")
@@ -81,7 +81,7 @@ class Conditions(BaseModel):
                 yield f"it was trained on {shared:,} s of these {name} data, and would flatter them"
 
 
-def refuse_model(path: Path, objections: Iterator[str]) -> None:
+def refuse_model(path: Location, objections: Iterator[str]) -> None:
     """Raise `InputError` for the first of the objections, if there is one."""
     for objection in objections:
         raise InputError(f"The model {path} cannot score this run: {objection}.")

@@ -5,7 +5,6 @@ clean noise, and the trees say how many times higher it is in the trigger's surr
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from gwdask.arrays import Floats, Integers
 from gwdask.inspiral.ranking import gaussian_log_rate, gaussian_thresholds
+from gwdask.paths import Location
 from gwdask.ranking.boosters import Booster
 from gwdask.ranking.model import Conditions
 from gwdask.ranking.storage import ModelFormat, refuse_model
@@ -67,7 +67,7 @@ class TriggerModel:
     record: Record
     folds: list[Booster]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Location) -> None:
         """Replace the file at `path`."""
         FORMAT.save(
             path, self.record, {f"{n}.trees": own.trees for n, own in enumerate(self.folds)}
@@ -79,7 +79,7 @@ class TriggerModel:
         return dict(zip(FEATURES, shares.tolist(), strict=True))
 
 
-def load_trigger_model(path: Path) -> TriggerModel:
+def load_trigger_model(path: Location) -> TriggerModel:
     """The model at `path`, or `InputError` if that is not a whole one."""
     with FORMAT.opened(path) as (content, arrays):
         record = Record(**content)
@@ -89,6 +89,6 @@ def load_trigger_model(path: Path) -> TriggerModel:
     return TriggerModel(record, folds)
 
 
-def require_trigger_fit(path: Path, run: Conditions) -> None:
+def require_trigger_fit(path: Location, run: Conditions) -> None:
     """Raise `InputError` unless the model at `path` can be trusted to rank this `run`."""
     refuse_model(path, load_trigger_model(path).record.conditions.objections(run))

@@ -152,7 +152,8 @@ def describe_boosting(summary: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table for a terminal."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return ["  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in table]
 
@@ -170,7 +171,7 @@ def describe_comparison(rows: Sequence[Mapping[str, Any]]) -> str:
             f"{row['found_first']:,.0f} : {row['found_second']:,.0f}", found,
             f"{row['volume_first']:.3g} : {row['volume_second']:.3g}", volume,
         ))  # fmt: skip
-    return "\n".join(_aligned(table))
+    return "\n".join(aligned(table))
 
 
 def describe_results(events: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
@@ -181,9 +182,9 @@ def describe_results(events: Mapping[str, Any], summary: Mapping[str, Any]) -> s
     heading = f"Analysed {origin}: {times}. Background: {background}."
     heading += f" Ranking: {', '.join(f'{own} ({n})' for n, own in summary['ranking'].items())}."
     heading = "\n".join([heading, *describe_forest(summary), *describe_boosting(summary)])
-    known = _aligned(known_table(summary))
+    known = aligned(known_table(summary))
     table = event_table(events, MOST_EVENTS)
     if not table[1:]:
         return "\n".join([heading, "No events.", *known])
     title = f"The first {len(table) - 1} of {len(events['gps']):,} events:"
-    return "\n".join([heading, title, *_aligned(table), *known])
+    return "\n".join([heading, title, *aligned(table), *known])

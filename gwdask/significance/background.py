@@ -91,9 +91,15 @@ class Background:
         """Take in a round's `tally`."""
         self._rows = merge([self._rows, rows[rows[:, 0] < self.open_places]])
         self._seconds[: self.open_places] += live_seconds
-        louder = np.cumsum(np.bincount(self._rows[:, 0], self._rows[:, 3], len(self._seconds)))
-        settled = np.flatnonzero(louder >= _ENOUGH)
+        settled = np.flatnonzero(np.cumsum(self._by_place()) >= _ENOUGH)
         self.open_places = int(settled.min(initial=self.open_places - 1)) + 1
+
+    def rates_so_far(self) -> Floats:
+        """Per year, of all the background that is as loud as each candidate."""
+        return np.cumsum(self._by_place() / np.maximum(self._seconds, 1e-9)) * YEAR
+
+    def _by_place(self) -> Floats:
+        return np.bincount(self._rows[:, 0], self._rows[:, 3], len(self._seconds)).astype(float)
 
     def rates(self, cut: Callable[[int], float], leaving: Booleans | None = None) -> Rates:
         """The candidates' false-alarm rates. `cut` takes one out of the slides: see `Trimmed`.

@@ -72,6 +72,11 @@ class Ring:
         piece = np.searchsorted((ends[:-1] + self.positions[1:]) // 2, positions)
         return np.asarray(positions - self.positions[piece] + self.pieces[piece, 0])
 
+    def gps_range(self, start: int, end: int, unit: int = 1) -> tuple[float, float]:
+        """In seconds, that of positions from `start` to `end`, which count so many microseconds."""
+        first, last = self.gps(np.array([start, end]) * unit) / SECOND
+        return float(first), float(last)
+
     def is_live(self, positions: Integers) -> Booleans:
         """Whether each detector is live at the positions in its column."""
         passed = [

@@ -10,15 +10,15 @@ from pathlib import Path
 import h5py
 
 from gwdask.errors import InputError
-from gwdask.paths import reachable
-from gwdask.strain.drafts import finish_interrupted_move
+from gwdask.paths import Location, PathLike, locate, reachable
+from gwdask.strain.drafts import finish_interrupted_move, is_begun
 from gwdask.strain.hdf5 import hdf5_sources, unsupported_format
 from gwdask.strain.layout import COMPLETION_MARK, DRAFT, merged_spans
 from gwdask.strain.masks import STATE, State
 from gwdask.strain.sources import Source, SourceIndex, merge_sources, stored_sources
 from gwdask.strain.store import StrainStore
 
-Paths = Sequence[str | os.PathLike[str]]
+Paths = Sequence[PathLike | Location]
 
 _MOST_FILES = 200_000
 _HDF5_SUFFIX = re.compile(r"\.(h5|hdf5?)(\.gz)?$", re.IGNORECASE)
@@ -48,8 +48,10 @@ class Inventory:
         }
 
 
-def is_store(path: Path) -> bool:
+def is_store(path: Location) -> bool:
     """Whether `path` is meant as a store, though it may be incomplete or not ours."""
+    if not isinstance(path, Path):
+        return (path / COMPLETION_MARK).exists() or is_begun(path)
     return os.path.lexists(path / COMPLETION_MARK) or os.path.lexists(path / DRAFT)
 
 
@@ -58,9 +60,9 @@ def take_inventory(paths: Paths) -> Inventory:
     if not paths:
         raise InputError("No strain was given.")
     inventory = Inventory()
-    seen: set[Path] = set()
+    seen: set[Location] = set()
     try:
-        for path in sorted(Path(path).expanduser().absolute() for path in paths):
+        for path in sorted(map(locate, paths), key=str):
             _add_path(inventory, path, seen)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
@@ -70,7 +72,7 @@ def take_inventory(paths: Paths) -> Inventory:
     return inventory
 
 
-def _add_path(inventory: Inventory, path: Path, seen: set[Path]) -> None:
+def _add_path(inventory: Inventory, path: Location, seen: set[Location]) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if is_store(path):
@@ -80,6 +82,8 @@ def _add_path(inventory: Inventory, path: Path, seen: set[Path]) -> None:
             seen.add(store.path)
             inventory.stores.append(store)
             inventory.sources += stored_sources(store)
+    elif not isinstance(path, Path):
+        raise InputError(f"{path} is not a strain store. Ingest files into one from a disk.")
     elif path.is_dir():
         _add_folder(inventory, path, seen)
     elif not _is_hdf5(path):
@@ -88,7 +92,7 @@ def _add_path(inventory: Inventory, path: Path, seen: set[Path]) -> None:
         raise InputError(f"{path} is an HDF5 file, but holds no strain from GWOSC, GWpy or PyCBC.")
 
 
-def _add_folder(inventory: Inventory, folder: Path, seen: set[Path]) -> None:
+def _add_folder(inventory: Inventory, folder: Path, seen: set[Location]) -> None:
     files = list(islice(_walk(folder, set(), inventory.notices), _MOST_FILES + 1))
     if len(files) > _MOST_FILES:
         raise InputError(f"{folder} holds over {_MOST_FILES:,} files. Name a smaller folder.")
@@ -125,7 +129,7 @@ def _walk(folder: Path, visited: set[Path], notices: list[str]) -> Iterator[Path
             yield from _walk(path, visited, notices)
 
 
-def _add_hdf5(inventory: Inventory, path: Path, seen: set[Path]) -> bool:
+def _add_hdf5(inventory: Inventory, path: Path, seen: set[Location]) -> bool:
     """Add the strain in an HDF5 file, once however often it is named; tell whether it has any."""
     if path.resolve() in seen:
         return True
@@ -206,6 +210,6 @@ def _require_a_valid_second(detector: str, index: SourceIndex) -> None:
     )
 
 
-def _some(paths: Iterable[Path]) -> str:
+def _some(paths: Iterable[Location]) -> str:
     first, *others = sorted(set(paths))
     return f"{first} and {len(others)} more" if others else str(first)

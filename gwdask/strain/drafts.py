@@ -4,24 +4,38 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from filelock import FileLock, Timeout
-
-from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError
-from gwdask.files import read_json
-from gwdask.strain.layout import COMPLETION_MARK, DRAFT, MASK_ARRAYS, strain_array
+from gwdask.files import read_json, remove_tree
+from gwdask.locks import holding
+from gwdask.paths import Location
+from gwdask.strain.layout import (
+    COMPLETION_MARK,
+    DRAFT,
+    MASK_ARRAYS,
+    MEMBERS,
+    SIZES,
+    strain_array,
+)
 from gwdask.strain.store import store_attributes
 
-_FINISHED = Path(DRAFT, "finished")
+_FINISHED = f"{DRAFT}/finished"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def check_store_folder(out: Path) -> None:
+class Draft(NamedTuple):
+    """Where a store is built."""
+
+    work: Location
+    """For whatever is needed only until it is complete."""
+    arrays: Location
+
+
+def check_store_folder(out: Location) -> None:
     """Refuse to write a store to `out` unless it is new, empty or a store already."""
-    out = out.expanduser()
     try:
-        if out.exists() and store_attributes(out) is None and not (out / DRAFT).is_dir():
+        if out.exists() and store_attributes(out) is None and not is_begun(out):
             if not out.is_dir():
                 raise InputError(f"{out} is a file; a strain store is a folder.")
             if {path.name for path in out.iterdir()} - _LITTER:
@@ -32,51 +46,60 @@ def check_store_folder(out: Path) -> None:
         raise InputError(f"Cannot use {out} for a strain store: {error.strerror}.") from error
 
 
+def is_begun(store: Location) -> bool:
+    """Whether gwdask has written here, though it may not have finished or the result be damaged."""
+    return (store / DRAFT).is_dir() or (store / SIZES).is_dir()
+
+
 @contextmanager
-def drafting(store: Path) -> Iterator[Path]:
-    """Yield a folder to build a store in, which takes the place of `store` if the block succeeds.
+def drafting(store: Location) -> Iterator[Draft]:
+    """Yield where to build a store, which takes the place of `store` if the block succeeds.
 
     After bad input the draft is removed. After any other interruption it stays, to be resumed.
     """
-    is_new = not store.exists()
-    with _locked(store):
+    is_new, work = not store.exists(), store / DRAFT / "building"
+    with working_on(store):
+        if not isinstance(store, Path):
+            # Object storage cannot rename, so a store there is built in place.
+            yield Draft(work, store)
+            return
         _publish(store)
-        draft = store / DRAFT / "building"
         try:
-            yield draft
+            yield Draft(work, work)
         except InputError:
             shutil.rmtree(store / DRAFT, ignore_errors=True)
             if is_new:
                 with suppress(OSError):
                     store.rmdir()
             raise
-        draft.rename(store / _FINISHED)
+        work.rename(store / _FINISHED)
         _publish(store)
-        shutil.rmtree(store / DRAFT, ignore_errors=True)
 
 
-def finish_interrupted_move(store: Path) -> None:
+def finish_interrupted_move(store: Location) -> None:
     """Make `store` whole if its writer was killed while moving a finished draft into place."""
-    if (store / _FINISHED / COMPLETION_MARK).exists():
-        with _locked(store):
+    if isinstance(store, Path) and (store / _FINISHED / COMPLETION_MARK).exists():
+        with working_on(store):
             _publish(store)
-            shutil.rmtree(store / DRAFT, ignore_errors=True)
 
 
 @contextmanager
-def _locked(store: Path) -> Iterator[None]:
-    lock = FileLock(store / DRAFT / "lock", blocking=False)
-    try:
-        (store / DRAFT).mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(f"Another process is writing the strain store {store}.") from error
-    except OSError as error:
-        raise InputError(f"Cannot write a strain store to {store}: {error.strerror}.") from error
-    try:
+def working_on(store: Location) -> Iterator[None]:
+    """Keep other writers out, and clear the draft's folder away if the block succeeds."""
+    draft = store / DRAFT
+    if isinstance(draft, Path):
+        try:
+            draft.mkdir(parents=True, exist_ok=True)
+        except PermissionError as error:
+            raise InputError(f"Cannot write a store to {store}: {error.strerror}.") from error
+    with holding(draft / "lock", f"Another process is writing the strain store {store}."):
         yield
-    finally:
-        lock.release()
+        if isinstance(draft, Path):
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            for folder in draft.iterdir():
+                if folder.name != "lock":
+                    remove_tree(folder)
 
 
 def _publish(store: Path) -> None:
@@ -84,11 +107,11 @@ def _publish(store: Path) -> None:
     draft = store / _FINISHED
     if (draft / COMPLETION_MARK).exists():
         attributes = read_json(draft / COMPLETION_MARK)["attributes"]
-        kept = {"gps", *MASK_ARRAYS, *map(strain_array, attributes["detectors"])}
+        kept = {"gps", SIZES, *MASK_ARRAYS, *map(strain_array, attributes["detectors"])}
         kept |= {"signals"} if attributes["signal_count"] else set()
         kept |= {"glitches"} if attributes.get("glitch_count") else set()
         (store / COMPLETION_MARK).unlink(missing_ok=True)
-        for name in ["gps", "signals", "glitches", *MASK_ARRAYS, *map(strain_array, DETECTORS)]:
+        for name in MEMBERS:
             new, old = draft / name, store / name
             if old.exists() and (new.exists() or name not in kept):
                 shutil.rmtree(old)

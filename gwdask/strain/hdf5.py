@@ -51,7 +51,7 @@ class Hdf5Source(Source):
         first, last = (max(gps * self.sample_rate - self.first_sample, 0) for gps in (start, end))
         masks = passing_masks(end - start)
         rows = slice(start - self.span[0], end - self.span[0])
-        with _opened(self.path) as file:
+        with _opened(Path(str(self.path))) as file:
             samples = file[self.dataset][first:last]
             for row, flags, values, names in _masks_of(file, self.dataset):
                 masks[row] = _by_name(flags, values[rows], names)

@@ -23,6 +23,12 @@ DRAFT = ".gwdask-draft"
 
 MASK_ARRAYS = ("state", "quality", "injections")
 """In the order of the rows of `Masks`."""
+SIZES = "gwdask_sizes"
+"""The group whose attributes give the bytes of each file in the other members."""
+MEMBERS = (
+    "gps", "signals", "glitches", *MASK_ARRAYS, *(f"strain_{name}" for name in DETECTORS), SIZES,
+)  # fmt: skip
+"""All that the root group can hold."""
 
 SIGNAL_COLUMNS = {
     "gps": "merger time at the Earth's centre, in GPS seconds",

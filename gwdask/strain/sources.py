@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
+from gwdask.paths import Location
 from gwdask.strain.layout import Span
 from gwdask.strain.masks import STATE, Block, Masks, State, passing_masks, sample_states
 from gwdask.strain.segments import present_segments
@@ -19,7 +19,7 @@ from gwdask.strain.store import StrainStore
 class Source(ABC):
     """Evenly spaced samples of one detector. Sample `n` is at GPS time `n / sample_rate`."""
 
-    path: Path
+    path: Location
     detector: str
     sample_rate: int
     first_sample: int

@@ -1,6 +1,5 @@
 """Reading a strain store."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from gwdask.arrays import Columns, Floats
 from gwdask.errors import InputError
 from gwdask.files import read_json
+from gwdask.paths import Location, PathLike, locate
 from gwdask.strain.layout import (
     COMPLETION_MARK,
     DRAFT,
@@ -30,7 +30,12 @@ if TYPE_CHECKING:
     import xarray
 
 
-def store_attributes(path: Path) -> dict[str, Any] | None:
+def for_zarr(path: Location) -> Path | str:
+    """A place as Zarr and xarray take it."""
+    return path if isinstance(path, Path) else str(path)
+
+
+def store_attributes(path: Location) -> dict[str, Any] | None:
     """The attributes of the complete store at `path`, or None if there is none."""
     try:
         attributes: dict[str, Any] = read_json(path / COMPLETION_MARK)["attributes"]
@@ -53,8 +58,8 @@ class StrainStore:
     Opening reads one small file, and a pickle holds only the path and the fingerprint.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().resolve()
+    def __init__(self, path: PathLike | Location) -> None:
+        self.path = locate(path).resolve()
         self.fingerprint: str = self._attributes["fingerprint"]
         """A digest of the samples and masks, whatever their chunking."""
 
@@ -154,7 +159,7 @@ class StrainStore:
         import xarray
 
         dataset: xarray.Dataset = xarray.open_zarr(
-            self.path, consolidated=False, drop_variables=["signals"]
+            for_zarr(self.path), consolidated=False, drop_variables=["signals"]
         )
         # The square of strain underflows in single precision.
         strain = {
@@ -184,12 +189,13 @@ class StrainStore:
 
     def _read(self, name: str, where: slice | tuple[int, slice]) -> NDArray[Any]:
         try:
-            return np.asarray(zarr.open_array(self.path / name, mode="r", zarr_format=3)[where])
-        except (OSError, ValueError) as error:
+            array = zarr.open_array(for_zarr(self.path / name), mode="r", zarr_format=3)
+            return np.asarray(array[where])
+        except (FileNotFoundError, ValueError) as error:
             raise self._damaged(name) from error
 
     def _damaged(self, part: str) -> InputError:
         return InputError(
             f"The strain store {self.path} is damaged: part of {part} is lost or unreadable. "
-            "Delete the store and make it again."
+            "Run the command that made it again, which repairs it."
         )

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -13,19 +13,24 @@ from numpy.typing import NDArray
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from gwdask.arrays import Columns
+from gwdask.files import file_sizes, read_json
+from gwdask.paths import Location
 from gwdask.strain.layout import (
     COMPLETION_MARK,
     FORMAT,
     FORMAT_VERSION,
     GLITCH_COLUMNS,
     MASK_ARRAYS,
+    MEMBERS,
     SIGNAL_COLUMNS,
+    SIZES,
     Layout,
     Span,
     masks_digest,
     strain_array,
 )
 from gwdask.strain.masks import STATE, Block, Injections, Quality, State
+from gwdask.strain.store import for_zarr
 
 BlockReader = Callable[[], Block]
 """Makes one block, on a worker."""
@@ -65,16 +70,18 @@ class WrittenRows(TypedDict):
     mask_runs: list[list[int]]
     """The three masks, and then the number of seconds for which they hold."""
     digest: int
+    sizes: dict[str, int]
+    """The bytes of its chunks' files, by their paths in the store."""
     glitches: NotRequired[list[dict[str, Any]]]
 
 
-def create_strain_arrays(draft: Path, plan: StorePlan, chunk_seconds: int) -> None:
+def create_strain_arrays(draft: Location, plan: StorePlan, chunk_seconds: int) -> None:
     """Make those of the strain arrays that the draft lacks, with no samples in them."""
     for detector, rate in plan.layout.sample_rates.items():
         folder = draft / strain_array(detector)
         if not (folder / COMPLETION_MARK).exists():
             zarr.create_array(
-                folder,
+                for_zarr(folder),
                 shape=(plan.layout.rows, rate),
                 chunks=(min(chunk_seconds, plan.layout.rows), rate),
                 dtype=plan.dtypes[detector],
@@ -86,15 +93,35 @@ def create_strain_arrays(draft: Path, plan: StorePlan, chunk_seconds: int) -> No
             )
 
 
+def chunk_file(detector: str, number: int) -> str:
+    """The path of a chunk of strain within the store."""
+    return f"{strain_array(detector)}/c.{number}.0"
+
+
+def damaged_files(store: Location) -> set[str]:
+    """Those of a complete store that are lost, or not of the size that they were written with."""
+    try:
+        written = read_json(store / SIZES / COMPLETION_MARK)["attributes"]
+    except FileNotFoundError, ValueError:
+        return {SIZES}
+    return {name for name, _ in written.items() - file_sizes(store).items()}
+
+
 def write_rows(
-    draft: Path, detector: str, first_row: int, readers: dict[Span, BlockReader]
+    draft: Location, detector: str, first_row: int, readers: dict[Span, BlockReader]
 ) -> WrittenRows:
     """Write consecutive rows, one block for each span. They must make up whole chunks."""
     blocks = [read() for read in readers.values()]
-    array = zarr.open_array(draft / strain_array(detector), mode="r+", zarr_format=3)
+    array = zarr.open_array(for_zarr(draft / strain_array(detector)), mode="r+", zarr_format=3)
     strain = np.concatenate([block.strain for block in blocks], dtype=array.dtype)
     masks = np.concatenate([block.masks for block in blocks], axis=1)
     array[first_row : first_row + len(strain)] = strain
+    sizes, rows = {}, array.chunks[0]
+    for row in range(first_row, first_row + len(strain), rows):
+        # A chunk without data has no file.
+        with suppress(FileNotFoundError):
+            name = chunk_file(detector, row // rows)
+            sizes[name] = (draft / name).stat().st_size
 
     # A sum over seconds is the same however they are shared among parts.
     digest = 0
@@ -112,17 +139,19 @@ def write_rows(
         first_row=first_row,
         mask_runs=runs.tolist(),
         digest=digest,
+        sizes=sizes,
         glitches=[row for block in blocks for row in block.glitches],
     )
 
 
 def finish_draft(
-    draft: Path, plan: StorePlan, parts: Iterable[WrittenRows], attributes: dict[str, Any]
+    draft: Location, plan: StorePlan, parts: Iterable[WrittenRows], attributes: dict[str, Any]
 ) -> None:
     """Write the masks, the tables, and last of all the root group with `attributes` added."""
     layout = plan.layout
     masks = np.zeros((len(MASK_ARRAYS), len(layout.detectors), layout.rows), np.uint8)
     digest = 0
+    sizes: dict[str, int] = {}
     glitches = {
         row
         for table in plan.glitches
@@ -134,6 +163,7 @@ def finish_draft(
         rows = slice(part["first_row"], part["first_row"] + runs[-1].sum())
         masks[:, layout.detectors.index(part["detector"]), rows] = runs[:-1].repeat(runs[-1], 1)
         digest += part["digest"]
+        sizes |= part["sizes"]
 
     for name, values in zip(MASK_ARRAYS, masks, strict=True):
         _write_array(draft / name, values, ("detector", "gps"), _MASK_ATTRIBUTES[name])
@@ -144,6 +174,12 @@ def finish_draft(
         _write_array(draft / "signals", table, ("column", "signal"), {"columns": SIGNAL_COLUMNS})
     if glitches:
         _write_glitches(draft / "glitches", sorted(glitches))
+
+    found = {
+        name: size for name, size in file_sizes(draft).items() if name.startswith(MEMBERS[:-1])
+    }
+    tables = {name: size for name, size in found.items() if not _is_strain(name)}
+    zarr.create_group(for_zarr(draft / SIZES), attributes=tables | sizes, overwrite=True)
 
     description = {
         "format": FORMAT,
@@ -160,11 +196,15 @@ def finish_draft(
         },
         "spans": layout.spans,
     }
-    zarr.create_group(draft, attributes=description | plan.notes | attributes)
+    zarr.create_group(for_zarr(draft), attributes=description | plan.notes | attributes)
 
 
-def _write_glitches(folder: Path, rows: list[tuple[Any, ...]]) -> None:
-    zarr.create_group(folder, overwrite=True)
+def _is_strain(file: str) -> bool:
+    return file.startswith(strain_array("")) and not file.endswith(COMPLETION_MARK)
+
+
+def _write_glitches(folder: Location, rows: list[tuple[Any, ...]]) -> None:
+    zarr.create_group(for_zarr(folder), overwrite=True)
     columns = zip(*rows, strict=True)
     for (name, (kind, meaning)), column in zip(GLITCH_COLUMNS.items(), columns, strict=True):
         # Zarr's format defines text of variable length only.
@@ -178,10 +218,10 @@ def _compressors() -> tuple[BloscCodec, Crc32cCodec]:
 
 
 def _write_array(
-    folder: Path, values: NDArray[Any], dimensions: tuple[str, ...], attributes: dict[str, Any]
+    folder: Location, values: NDArray[Any], dimensions: tuple[str, ...], attributes: dict[str, Any]
 ) -> None:
     zarr.create_array(
-        folder,
+        for_zarr(folder),
         data=values,
         chunks=(*values.shape[:-1], min(values.shape[-1], _MASK_CHUNK_SECONDS)),
         compressors=_compressors(),

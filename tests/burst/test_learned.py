@@ -96,7 +96,7 @@ def test_trees_learn_nothing_of_their_fold_or_of_a_candidate(run, client, tmp_pa
 
 
 def test_training_across_the_workers_gives_the_same_ranks(run, client, tmp_path, monkeypatch):
-    monkeypatch.setattr("gwdask.cluster.boosting.spans_machines", lambda client: True)
+    monkeypatch.setattr("gwdask.cluster.boosting.trains_across", lambda client: True)
     monkeypatch.setattr("gwdask.pipeline.burst_training._fit_alone", print)
     folder = shutil.copytree(run.folder, tmp_path / "run")
     shutil.rmtree(folder / "burst" / "training")

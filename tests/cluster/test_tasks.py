@@ -11,12 +11,13 @@ import pytest
 from distributed import Client, LocalCluster
 
 from gwdask import InputError, ResourceError
-from gwdask.cluster import tasks
+from gwdask.cluster import local, tasks
 from gwdask.cluster.local import local_client
 
 
 def run(client, folder, *work):
-    tasks.run_tasks(client, "test", work, folder, lambda: None)
+    each = (tasks.Task(own, "H1, GPS 1-2,") for own in work)
+    tasks.run_tasks(client, "test", each, folder, lambda _: None)
 
 
 def write_slowly(path):
@@ -28,7 +29,7 @@ def write_slowly(path):
 def fail_once_another_has_started(folder):
     while not list(folder.glob("*.started")):
         time.sleep(0.01)
-    raise ArithmeticError
+    raise InputError
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +52,7 @@ def users_client():
         yield client
 
 
-def test_a_users_cluster_without_workers_is_waited_for(users_client, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(tasks, "_RESTART_SECONDS", 0)
+def test_a_users_cluster_without_workers_is_waited_for(users_client, tmp_path, capsys):
     threading.Timer(0.5, users_client.cluster.scale, [1]).start()
     run(users_client, tmp_path, (tmp_path / "done").touch)
     assert [path.name for path in tmp_path.iterdir()] == ["done"]
@@ -62,7 +62,7 @@ def test_a_users_cluster_without_workers_is_waited_for(users_client, tmp_path, c
 def test_a_failure_waits_for_started_tasks_and_starts_no_more(users_client, tmp_path):
     users_client.cluster.scale(1)
     slow = [partial(write_slowly, tmp_path / f"{number}.done") for number in range(40)]
-    with pytest.raises(ArithmeticError):
+    with pytest.raises(InputError):
         run(users_client, tmp_path, partial(fail_once_another_has_started, tmp_path), *slow)
     left = set(tmp_path.iterdir())
     assert 0 < len(list(tmp_path.glob("*.done"))) == len(list(tmp_path.glob("*.started"))) < 40
@@ -79,7 +79,7 @@ def test_a_lost_scheduler_ends_the_wait(users_client, tmp_path):
 
 def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):
     with pytest.raises(InputError, match="must share that folder"):
-        tasks._run_if_permitted(print, tmp_path / "elsewhere" / "permit")
+        tasks._run_if_permitted(tmp_path / "elsewhere" / "permit", None, tasks.Task(print, ""))
 
 
 def test_local_workers_that_cannot_start_end_the_run():
@@ -91,10 +91,12 @@ def test_local_workers_that_cannot_start_end_the_run():
 def test_local_workers_that_die_end_the_run(tmp_path, monkeypatch):
     with local_client(1) as client:
         client.cluster.scheduler.allowed_failures = 0
-        with pytest.raises(ResourceError, match=r"keep dying in the test stage.*resume"):
+        with pytest.raises(
+            ResourceError, match=r"test task for H1, GPS 1-2, keeps killing.*resume"
+        ):
             run(client, tmp_path, lambda: os.kill(os.getpid(), signal.SIGKILL))
         client.wait_for_workers(1)
         client.retire_workers(list(client.nthreads()), close_workers=True)
-        monkeypatch.setattr(tasks, "_RESTART_SECONDS", 0.2)
+        monkeypatch.setattr(local, "_RESTART_SECONDS", 4)
         with pytest.raises(ResourceError, match=r"All workers have died.*resume"):
             run(client, tmp_path, print)

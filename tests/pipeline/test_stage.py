@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from gwdask import ResourceError
 from gwdask.cluster.progress import joining_rounds
 from gwdask.files import draft_of
 from gwdask.pipeline.stage import Stage, content_key
@@ -45,7 +46,7 @@ def test_what_a_crash_leaves_is_cleared_away(client, tmp_path):
 
 def test_a_failed_part_leaves_no_receipt(client, tmp_path):
     stage = Stage("test", tmp_path, "one")
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(ResourceError, match=r"test task for a failed 3 times \(ZeroDivisionError"):
         stage.run(client, {"a": lambda: 1 / 0})
     assert stage.run(client, {"a": lambda: 7}) == {"a": 7}
 

@@ -10,7 +10,7 @@ import xgboost
 from scipy import stats
 
 from gwdask.burst.vetoes import Cut, passing, tune_cuts
-from gwdask.cluster.boosting import spans_machines, train_across
+from gwdask.cluster.boosting import train_across, trains_across
 from gwdask.cluster.local import local_client
 from gwdask.config.burst import BoostingSettings
 from gwdask.errors import InputError
@@ -118,7 +118,7 @@ def test_workers_give_one_tasks_trees_even_if_one_is_lost(trees, tmp_path):
         return training_arguments(rows, SETTINGS, CHOICE) | {"callbacks": callbacks}
 
     with local_client(3) as client:
-        assert not spans_machines(client)
+        assert not trains_across(client)
         booster, _ = train_across(client, partitions, len(FEATURES), arguments)
     assert (tmp_path / "killed").exists()
     fresh = events(2)

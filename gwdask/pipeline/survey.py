@@ -1,0 +1,64 @@
+"""The data that a run would have, as far as that is known without reading any strain."""
+
+from collections.abc import Iterable, Sequence
+from itertools import starmap
+from typing import NamedTuple
+
+import numpy as np
+from igwn_segments import segment, segmentlist
+
+from gwdask.conditioning.stretch import corrupt_seconds, shortest_seconds
+from gwdask.config.conditioning import ConditioningSettings
+from gwdask.config.run import Config
+from gwdask.errors import InputError
+from gwdask.paths import Location
+from gwdask.pipeline.condition import analysable_segments
+from gwdask.strain.discovery import take_inventory
+from gwdask.strain.layout import Span
+from gwdask.strain.segments import Search
+
+
+class Data(NamedTuple):
+    """By detector."""
+
+    live: dict[str, segmentlist]
+    copied: dict[str, segmentlist]
+    """What has to be written to a store first."""
+    sample_rates: dict[str, int]
+    sample_bytes: dict[str, int]
+
+
+def survey_data(config: Config, strain: Sequence[Location]) -> Data:
+    """Of `strain`, or else of the simulation."""
+    simulation, settings = config.simulation, config.conditioning
+    if strain:
+        inventory = take_inventory(strain)
+        if len(inventory.stores) == 1 and not inventory.files:
+            search: Search = "CBC" if "inspiral" in config.searches else "BURST"
+            return Data(analysable_segments(inventory.stores[0], settings, search), {}, {}, {})
+        indexes = inventory.by_detector()
+        spans = {name: [own.span for own in index.sources] for name, index in indexes.items()}
+        rates = {name: index.sample_rate for name, index in indexes.items()}
+        sizes = {name: np.dtype(own.sources[0].dtype).itemsize for name, own in indexes.items()}
+    else:
+        whole = simulation.gps_start, simulation.gps_start + simulation.duration
+        spans = {name: [whole] for name in sorted(simulation.detectors)}
+        if simulation.recolour:
+            indexes = take_inventory([simulation.recolour]).by_detector()
+            spans = {name: [own.span for own in indexes[name].sources] for name in spans}
+        rates, sizes = dict.fromkeys(spans, simulation.sample_rate), dict.fromkeys(spans, 4)
+    copied = {name: _joined(own) for name, own in spans.items()}
+    live = {name: whitened for name, own in copied.items() if (whitened := _live(own, settings))}
+    if not live:
+        raise InputError(f"No strain can be analysed: none lasts {shortest_seconds(settings)} s.")
+    return Data(live, copied, rates, sizes)
+
+
+def _joined(spans: Iterable[Span]) -> segmentlist:
+    return segmentlist(starmap(segment, spans)).coalesce()
+
+
+def _live(data: segmentlist, settings: ConditioningSettings) -> segmentlist:
+    within = data & _joined([settings.span]) if settings.span else data
+    long_enough = (span for span in within if abs(span) >= shortest_seconds(settings))
+    return segmentlist(span.contract(corrupt_seconds(settings)) for span in long_enough)

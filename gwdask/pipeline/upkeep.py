@@ -1,0 +1,88 @@
+"""Looking after a run folder: where it stands, and freeing its space."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+from gwdask.cluster.watch import Status, publishing, watching
+from gwdask.errors import InputError
+from gwdask.files import file_sizes, remove_tree, write_json
+from gwdask.locks import is_held
+from gwdask.paths import Location
+from gwdask.pipeline.ingest import can_ingest_again
+from gwdask.pipeline.receipts import RECEIPTS
+from gwdask.pipeline.run_folder import LOCK, Run, claim, holds_run, keyed_folders
+from gwdask.pipeline.stage import discard
+from gwdask.pipeline.tables import TABLES
+from gwdask.strain.layout import MEMBERS
+from gwdask.strain.store import store_attributes
+
+STATUS = "status.json"
+_STATUS_SECONDS = 5.0
+
+
+@contextmanager
+def recorded(run: Run) -> Iterator[None]:
+    """Claim the folder, and keep its status there for as long as the block runs."""
+
+    def store(status: Status) -> None:
+        write_json(run.folder / STATUS, status.model_dump())
+
+    with claim(run), watching(), publishing(store, _STATUS_SECONDS):
+        yield
+
+
+def read_status(run: Run) -> Status:
+    """What the latest command in this folder last told."""
+    _require_run(run)
+    is_running = is_held(run.folder / LOCK)
+    try:
+        status = Status.model_validate_json((run.folder / STATUS).read_bytes())
+    except FileNotFoundError, ValidationError:
+        status = Status()
+    if status.state == "running" and not is_running:
+        status.state = "killed"
+    return status
+
+
+def clean_run(run: Run, triggers: bool) -> int:
+    """Delete a finished run's intermediate files, and perhaps `triggers`. Gives the bytes freed."""
+    _require_run(run)
+    with claim(run):
+        if not (run.folder / "summary.json").exists():
+            raise InputError(
+                f"The run in {run.folder} is not finished, and needs its files to resume."
+            )
+        sizes = file_sizes(run.folder)
+        stages = {name.partition(f"/{RECEIPTS}/")[0] for name in sizes if f"/{RECEIPTS}/" in name}
+        tables = [table.path for table in TABLES if not triggers or table.path.endswith("singles")]
+        for stage in sorted(stages):
+            if not stage.startswith("strain/") and not any(
+                f"/{own}/" in f"/{stage}/" for own in tables
+            ):
+                discard(run.folder / stage)
+        for store in _spare_stores(run):
+            # In this order, what a kill leaves is still known for a store.
+            for name in (*MEMBERS, ""):
+                remove_tree(store / name)
+        return sum(sizes.values()) - sum(file_sizes(run.folder).values())
+
+
+def _spare_stores(run: Run) -> list[Location]:
+    """The run's own copies of strain that can be made again as they are."""
+    spare, sources = [], run.summary["strain"]
+    for store in keyed_folders(run.folder / "strain", []):
+        if not (attributes := store_attributes(store)):
+            continue
+        if store.name.startswith("simulated-"):
+            if not sources and not attributes["simulation"]["recolour"]:
+                spare.append(store)
+        elif sources and can_ingest_again(sources, attributes["key"]):
+            spare.append(store)
+    return spare
+
+
+def _require_run(run: Run) -> None:
+    if not holds_run(run.folder):
+        raise InputError(f"{run.folder} holds no run.")
