@@ -39,6 +39,7 @@ from gwdask.pipeline.matched_filter import filter_strain
 from gwdask.pipeline.qtransform import find_q_triggers
 from gwdask.signals.waveforms import Binaries
 from gwdask.significance.slides import YEAR
+from gwdask.strain import discovery
 from gwdask.strain.layout import Layout
 from gwdask.strain.masks import passing_masks
 from gwdask.strain.store import StrainStore
@@ -110,7 +111,7 @@ def plan_stages(folder: Path, templates: int, days: int) -> None:
     write_bank(folder / "bank.hdf", bank)
     settings = {"inspiral.bank": folder / "bank.hdf", "background.years": 10_000, "injections": []}
     config = gwdask.load_config("bbh", settings)
-    with timed("The dry run"):
+    with timed("The dry run"), patch.object(discovery, "_require_a_valid_second"):
         gwdask.plan(config, store)
     with timed("All stages"), patch.object(stages.Stage, "run", pretend):
         with timed("Conditioning"):
@@ -143,7 +144,7 @@ def schedule(folder: Path, count: int = 20_000) -> None:
     security = Security.temporary()
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tls"}
     where |= {"security": security}
-    worker = {"cls": Nanny, "options": where | {"nthreads": 8}}
+    worker = {"cls": Nanny, "options": where | {"nthreads": 8, "silence_logs": 50}}
     with (
         SpecCluster(
             {0: worker}, {"cls": Scheduler, "options": where}, security=security, silence_logs=50

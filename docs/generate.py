@@ -52,7 +52,7 @@ def _settings() -> Iterator[str]:
         yield _table(("Key", "Default", "Values", "Meaning"), rows)
     for name, kind in _CLUSTERS.items():
         yield f"## {name}\n"
-        yield "These are for the file of [`--cluster`](clusters.md). Default times are in seconds.\n"
+        yield "For the file of [`--cluster`](clusters.md). Default times are in seconds.\n"
         rows = [
             (f"`{key}`", _default(field), str(field.description))
             for key, field in kind.model_fields.items()

@@ -1,5 +1,6 @@
 """S3-compatible object storage. Its address and credentials come from AWS's usual settings."""
 
+import os
 import re
 from typing import Any, cast
 
@@ -23,6 +24,8 @@ def open_url(url: str) -> UPath:
     bucket, key = parts["bucket"], (parts["key"] or "").strip("/")
     if not key:
         raise InputError(f"Name a folder in the bucket, as in s3://{bucket}/run.")
+    if "@" in os.environ.get("AWS_ENDPOINT_URL", "") + os.environ.get("AWS_ENDPOINT_URL_S3", ""):
+        raise InputError(f"The server's address must hold no password. Use {_ADVICE}.")
     # Other processes write to it, so no listing may be remembered.
     path = UPath(f"s3://{bucket}/{key}", use_listings_cache=False)
     try:

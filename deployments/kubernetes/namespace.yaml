@@ -27,7 +27,10 @@ metadata:
   name: gwdask
 rules:
   - apiGroups: [kubernetes.dask.org]
-    resources: [daskclusters, daskworkergroups]
+    resources: [daskclusters]
+    verbs: [create, delete, list]
+  - apiGroups: [kubernetes.dask.org]
+    resources: [daskworkergroups]
     verbs: [create, delete]
   - apiGroups: [""]
     resources: [pods]

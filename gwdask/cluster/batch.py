@@ -1,6 +1,5 @@
 """Workers as jobs of SLURM, PBS or HTCondor, round a scheduler in this process."""
 
-import asyncio
 import getpass
 import logging
 import re
@@ -14,11 +13,8 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from dask_jobqueue.core import Job
-from dask_jobqueue.htcondor import HTCondorJob
-from dask_jobqueue.pbs import PBSJob
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Client, Scheduler, Security, SpecCluster
 
 from gwdask.cluster.fleet import Fleet, QueueError
@@ -27,7 +23,15 @@ from gwdask.cluster.local import DASHBOARD, LOOPBACK, any_dashboard_port
 from gwdask.cluster.workers import RETIREMENT
 from gwdask.config.deployment import BatchDeployment
 from gwdask.errors import InputError
+from gwdask.locks import holding, is_held
 from gwdask.paths import cache_folder
+
+# On being imported, it would make Ctrl-C end the process in silence, as if with success.
+with patch("signal.signal"):
+    from dask_jobqueue.core import Job
+    from dask_jobqueue.htcondor import HTCondorJob
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.slurm import SLURMJob
 
 _JOBS = {"slurm": SLURMJob, "pbs": PBSJob, "htcondor": HTCondorJob}
 # Each line of these begins with the number of a job. One that HTCondor has held will never run.
@@ -38,7 +42,7 @@ _LISTINGS = {
 }
 _FINISHED_IN_PBS = re.compile(r"\s[CF]\s+\S+\s*$")
 _SETUP = "setup.sh"
-_COMMAND_SECONDS = 120
+_COMMAND_SECONDS = 60
 
 
 @contextmanager
@@ -87,6 +91,12 @@ def job_folder(settings: BatchDeployment, security: Security, with_storage: bool
     if not str(parent).isprintable():
         raise InputError(f"A job's script cannot name the folder {str(parent)!r}.")
     parent.mkdir(parents=True, exist_ok=True)
+    # A command that was killed outright could not delete its own keys. Locks may be per machine.
+    own_lock = f"{socket.gethostname()}.lock"
+    for lock in parent.glob(f"gwdask-*/{own_lock}"):
+        with suppress(OSError):
+            if (lock.parent / _SETUP).exists() and not is_held(lock):
+                (lock.parent / _SETUP).unlink()
     folder = Path(tempfile.mkdtemp(prefix="gwdask-", dir=parent))
     variables = PUBLIC_ENVIRONMENT | secret_environment(security, with_storage)
     variables["GWDASK_CACHE"] = str(cache_folder())
@@ -97,11 +107,13 @@ def job_folder(settings: BatchDeployment, security: Security, with_storage: bool
     lines += [*settings.setup, "set +xv"]
     lines += [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     try:
-        (folder / _SETUP).touch(0o600)
-        (folder / _SETUP).write_text("\n".join(lines) + "\n")
-        yield folder
+        with holding(folder / own_lock, f"{folder} is in use."):
+            (folder / _SETUP).touch(0o600)
+            (folder / _SETUP).write_text("\n".join(lines) + "\n")
+            yield folder
     finally:
-        (folder / _SETUP).unlink(missing_ok=True)
+        for name in (_SETUP, own_lock):
+            (folder / name).unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()
     shutil.rmtree(folder, ignore_errors=True)
@@ -118,12 +130,15 @@ class BatchQueue:
         """What writes and submits its script. That puts text in as it is, so it is quoted here."""
         settings = self._settings
         log, setup = (self._quoted(self._folder / own) for own in (f"{name}.log", _SETUP))
+        # Workers would listen on every interface, though none of another machine could join.
+        alone = ["--host", LOOPBACK] * (settings.host in (LOOPBACK, "localhost"))
         return _JOBS[settings.system](
             self._scheduler, name=name, job_name="gwdask", cores=settings.cores,
             processes=settings.cores, memory=f"{settings.job_memory}B", protocol="tls",
             interface=settings.interface, python=self._quoted(settings.python or sys.executable),
             job_script_prologue=[f"exec >>{log} 2>&1", f". {setup}"],
-            worker_extra_args=list(WORKER_OPTIONS), death_timeout=120, **self._particulars(),
+            worker_extra_args=[*WORKER_OPTIONS, *alone], death_timeout=120,
+            **self._particulars(),
         )  # fmt: skip
 
     def _particulars(self) -> dict[str, Any]:
@@ -150,10 +165,12 @@ class BatchQueue:
     def submit(self, name: str) -> None:
         job = self.job(name)
         try:
-            asyncio.run(job.start())
-        except (OSError, RuntimeError, ValueError) as error:
-            raise QueueError(" ".join(str(error).rpartition("stderr:")[2].split())) from None
-        self._ids[name] = job.job_id
+            # Its own way to submit would wait for ever.
+            with job.job_file() as script:
+                answer = _call([*shlex.split(job.submit_command), script])
+            self._ids[name] = job._job_id_from_submit_output(answer)
+        except (OSError, ValueError) as error:
+            raise QueueError(" ".join(str(error).split())) from None
 
     def cancel(self, names: Collection[str]) -> None:
         command = _JOBS[self._settings.system].cancel_command
@@ -166,6 +183,12 @@ class BatchQueue:
         numbers = {found[1] for line in lines if (found := re.match(r"\s*(\d+)", line))}
         return {name for name, own in self._ids.items() if own.partition(".")[0] in numbers}
 
+    def delay(self, name: str) -> str:
+        if self._settings.system != "slurm":
+            return f"`{_LISTINGS[self._settings.system].split()[0]}` may tell why."
+        reason = _call(["squeue", "--noheader", "--format=%r", f"--jobs={self._ids[name]}"])
+        return f"SLURM gives the reason {reason.strip()}."
+
     def last_words(self, name: str) -> str:
         if not (log := self._folder / f"{name}.log").exists():
             return f"They were cancelled or held, or cannot see {self._folder} (shared_folder)."
@@ -176,9 +199,9 @@ class BatchQueue:
 
 def _call(command: list[str], check: bool = True) -> str:
     try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, timeout=_COMMAND_SECONDS, check=check
-        )
-    except (OSError, subprocess.SubprocessError) as error:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_COMMAND_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
         raise QueueError(str(error)) from None
+    if check and done.returncode:
+        raise QueueError(" ".join((done.stderr or done.stdout).split()))
     return done.stdout

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.delayed import delayed
 from distributed import Client
+from distributed.comm.addressing import get_address_host
 
 from gwdask.cluster.progress import say
 from gwdask.cluster.supervision import is_one_machine
@@ -36,7 +37,11 @@ def train_across(
     import xgboost.collective
     import xgboost.dask
 
-    patience = xgboost.collective.Config(timeout=_PATIENCE, tracker_timeout=_PATIENCE)
+    # Its tracker runs beside the scheduler, and would guess at a network that workers may not have.
+    host = client.run_on_scheduler(lambda dask_scheduler: get_address_host(dask_scheduler.address))
+    patience = xgboost.collective.Config(
+        timeout=_PATIENCE, tracker_timeout=_PATIENCE, tracker_host_ip=host
+    )
     for _ in range(_ATTEMPTS):
         before = client.run(time.process_time, on_error="ignore")
         try:

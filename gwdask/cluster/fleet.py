@@ -9,9 +9,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 from typing import Protocol
 
 from distributed import Client, Scheduler
@@ -28,6 +28,8 @@ _TICK, _POLL, _PAUSE = 1.0, 10.0, 60.0
 _ABSENCE = 180.0
 # More workers are asked for while the open tasks would take longer than this.
 _TARGET = "10s"
+# After so long without a worker the user is told why; without the scheduler, the fleet gives up.
+_PATIENCE = 120.0
 _MOST_FALSE_STARTS = 3
 _SUBMITTED_TOGETHER = 50
 _CLEARING_SECONDS = 60.0
@@ -48,6 +50,9 @@ class Queue(Protocol):
 
     def alive(self) -> set[str]:
         """Those that are waiting or running."""
+
+    def delay(self, name: str) -> str:
+        """A sentence on why one has not started."""
 
     def last_words(self, name: str) -> str:
         """A sentence on why one has ended."""
@@ -72,7 +77,9 @@ class Fleet(Supervisor):
         self._wishes: deque[tuple[float, int]] = deque()
         self._polled = self._refused = -math.inf
         self._false_starts, self._accepted = 0, False
+        self._answered = self._staffed = time.monotonic()
         self._failure: Exception | None = None
+        self._over = threading.Event()
 
     def attend(self, workers: int) -> None:
         if self._failure:
@@ -87,25 +94,39 @@ class Fleet(Supervisor):
     def sailing(self) -> Iterator[None]:
         """Tend the jobs during the block. Not even a second Ctrl-C leaves any behind."""
         supervise(self._client, self)
-        thread = threading.Thread(target=self._tend, args=(over := threading.Event(),))
+        thread = threading.Thread(target=self._tend)
         try:
             with deaf_to_interrupts():
                 thread.start()
             yield
         finally:
-            over.set()
+            self._over.set()
             thread.join()
 
-    def _tend(self, over: threading.Event) -> None:
+    def _tend(self) -> None:
         try:
-            while not over.is_set():
-                wanted = self._look()
-                self._bury()
-                self._adjust(wanted)
-                over.wait(_TICK)
+            while not self._over.is_set():
+                try:
+                    wanted, self._answered = self._look(), time.monotonic()
+                except OSError:
+                    if time.monotonic() - self._answered > _PATIENCE:
+                        raise ResourceError("The scheduler has stopped answering.") from None
+                else:
+                    with suppress(QueueError):
+                        self._bury()
+                        self._explain_delay()
+                    self._adjust(wanted)
+                self._over.wait(_TICK)
         except Exception as error:
             self._failure = error
         self._clear()
+
+    def _explain_delay(self) -> None:
+        if self.workers:
+            self._staffed = time.monotonic()
+        elif self._jobs and time.monotonic() - self._staffed > _PATIENCE:
+            self._staffed = math.inf
+            say(f"No job has a worker yet. {self._queue.delay(next(iter(self._jobs)))}")
 
     def _look(self) -> int:
         """Note which jobs have workers. Returns how many jobs the work calls for."""
@@ -124,10 +145,7 @@ class Fleet(Supervisor):
         if not absent or now - self._polled < _POLL:
             return
         self._polled = now
-        try:
-            alive = self._queue.alive()
-        except QueueError:
-            return
+        alive = self._queue.alive()
         ended = [
             n for n, job in absent.items() if n not in alive or now - (job.seen or now) > _ABSENCE
         ]
@@ -137,7 +155,8 @@ class Fleet(Supervisor):
             if self._false_starts >= _MOST_FALSE_STARTS and not self.workers:
                 words = self._queue.last_words(name)
                 raise ResourceError(f"Jobs keep ending before their workers connect. {words}")
-        self._give_back(ended)
+        # Those that were given back before may have missed it.
+        self._give_back([*ended, *(alive - self._jobs.keys())])
 
     def _adjust(self, wanted: int) -> None:
         now = time.monotonic()
@@ -152,7 +171,7 @@ class Fleet(Supervisor):
 
     def _submit(self, jobs: int) -> None:
         try:
-            for _ in range(jobs):
+            for _ in takewhile(lambda _: not self._over.is_set(), range(jobs)):
                 self._queue.submit(name := next(self._names))
                 self._jobs[name], self._accepted = _Job(), True
         except QueueError as error:
@@ -169,17 +188,16 @@ class Fleet(Supervisor):
         except QueueError:
             return
         for name in names:
-            del self._jobs[name]
+            self._jobs.pop(name, None)
 
     def _clear(self) -> None:
         deadline = time.monotonic() + _CLEARING_SECONDS
+        left = set(self._jobs)
         while time.monotonic() < deadline:
-            self._give_back(list(self._jobs))
-            try:
-                if not self._jobs and not self._queue.alive():
+            self._give_back(list(left))
+            with suppress(QueueError):
+                if not (left := self._queue.alive()):
                     return
-            except QueueError:
-                pass
             time.sleep(_TICK / 2)
         say("Some jobs may still be in the queue. Each ends soon after it starts.")
 

@@ -1,10 +1,15 @@
 """A scheduler and workers in pods, through the Dask operator."""
 
 import os
+import re
+import shutil
+import subprocess
+import tempfile
 import time
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -15,7 +20,14 @@ from kr8s.objects import NetworkPolicy, Pod, Secret, new_class
 from gwdask.cluster.fleet import Fleet, QueueError
 from gwdask.cluster.launch import secret_environment
 from gwdask.cluster.local import DASHBOARD, LOOPBACK
-from gwdask.cluster.manifests import CLUSTER_LABEL, DASK_API, GROUP_LABEL, PORT, Manifests
+from gwdask.cluster.manifests import (
+    CLUSTER_LABEL,
+    DASK_API,
+    GROUP_LABEL,
+    JOB_LABEL,
+    PORT,
+    Manifests,
+)
 from gwdask.cluster.progress import say
 from gwdask.cluster.workers import check_scheduler
 from gwdask.config.deployment import KubernetesDeployment
@@ -34,6 +46,8 @@ def kubernetes_client(settings: KubernetesDeployment, with_storage: bool) -> Ite
     name, security = f"gwdask-{uuid.uuid4().hex[:8]}", Security.temporary()
     job = os.environ.get("GWDASK_JOB_NAME"), os.environ.get("GWDASK_JOB_UID")
     manifests = Manifests(settings, name, (job[0], job[1]) if job[0] and job[1] else None)
+    if not manifests.driver and not shutil.which("kubectl"):
+        raise InputError("From outside Kubernetes, its scheduler is reached through kubectl.")
     with ExitStack() as stack:
         try:
             pods = stack.enter_context(_created(manifests, security, with_storage))
@@ -42,8 +56,7 @@ def kubernetes_client(settings: KubernetesDeployment, with_storage: bool) -> Ite
             raise InputError(f"Cannot use Kubernetes: {error}") from None
         address = pods.address
         if not manifests.driver:
-            forwarded = scheduler.portforward(PORT, local_port="auto", address=LOOPBACK)
-            address = f"tls://{LOOPBACK}:{stack.enter_context(forwarded)}"
+            address = stack.enter_context(_forwarded(settings, scheduler.name))
         try:
             client = Client(address, security=security, timeout=_PATIENCE, set_as_default=False)
         except OSError:
@@ -56,6 +69,30 @@ def kubernetes_client(settings: KubernetesDeployment, with_storage: bool) -> Ite
         fleet.tunnel = f"kubectl port-forward -n {settings.namespace} {scheduler.name} {port}"
         with fleet.sailing():
             yield client
+
+
+@contextmanager
+def _forwarded(settings: KubernetesDeployment, pod: str) -> Iterator[str]:
+    """The scheduler's address on this machine. kr8s's own tunnels break when a token is renewed."""
+    command = ["kubectl", "port-forward", f"--namespace={settings.namespace}", pod, f":{PORT}"]
+    command += [
+        f"--address={LOOPBACK}",
+        *[f"--context={settings.context}"] * bool(settings.context),
+    ]
+    # kubectl gives up if a connection is refused, so the scheduler must be listening by now.
+    with tempfile.NamedTemporaryFile("r") as log, Path(log.name).open("w") as sink:
+        process = subprocess.Popen(command, stdout=sink, stderr=sink, start_new_session=True)
+        try:
+            while not (
+                port := re.search(r"from [\d.]+:(\d+) ", said := Path(log.name).read_text())
+            ):
+                if process.poll() is not None:
+                    raise InputError(f"kubectl cannot forward a port: {' '.join(said.split())}")
+                time.sleep(0.1)
+            yield f"tls://{LOOPBACK}:{port[1]}"
+        finally:
+            process.kill()
+            process.wait()
 
 
 @contextmanager
@@ -73,6 +110,11 @@ def _created(manifests: Manifests, security: Security, with_storage: bool) -> It
     with _asking():
         api = kr8s.api(context=manifests.settings.context)
         cluster = _Cluster(manifests.cluster(), api=api)
+        if manifests.driver:
+            # An earlier attempt of this job may have been killed outright.
+            labels = {JOB_LABEL: manifests.driver[1]}
+            for left in _Cluster.list(namespace=cluster.namespace, label_selector=labels, api=api):
+                left.delete()
     try:
         with _asking():
             cluster.create()
@@ -102,19 +144,19 @@ class _Pods:
         """The scheduler's, within Kubernetes."""
 
     def await_scheduler(self) -> Any:
-        """Its pod, once that runs."""
+        """Its pod, once that listens."""
         start, told = time.monotonic(), ""
         while True:
             for pod in (pods := self._list("scheduler")):
                 if trouble := _trouble(pod.raw):
                     raise QueueError(f"the scheduler cannot start. {trouble}")
-                if pod.status.get("phase") == "Running":
+                if _condition(pod.raw, "Ready").get("status") == "True":
                     self.address = f"tls://{pod.status.podIP}:{PORT}"
                     return pod
             if time.monotonic() - start > _PATIENCE and not told:
                 if not pods:
                     raise QueueError(_NO_POD)
-                say(told := f"Waiting for the pod {pods[0].name} to start.")
+                say(told := f"Waiting for the pod {pods[0].name}. {_delay(pods[0].raw)}")
             time.sleep(0.5)
 
     def submit(self, name: str) -> None:
@@ -136,6 +178,10 @@ class _Pods:
             self._troubles.setdefault(name, _NO_POD * (time.monotonic() - since > _PATIENCE))
         return {name for name in self._groups if not self._troubles[name]}
 
+    def delay(self, name: str) -> str:
+        pods = (pod for pod in self._list("worker") if pod.labels[GROUP_LABEL] == name)
+        return next((_delay(pod.raw) for pod in pods), "")
+
     def last_words(self, name: str) -> str:
         return self._troubles.get(name, "")
 
@@ -147,6 +193,21 @@ class _Pods:
 
 
 _NO_POD = "No pod was made. Check that the Dask operator runs, and the namespace's quota."
+
+
+def _condition(pod: Any, kind: str) -> Any:
+    conditions = pod.get("status", {}).get("conditions", [])
+    return next((own for own in conditions if own["type"] == kind), {})
+
+
+def _delay(pod: Any) -> str:
+    """Such as that it fits no node, or that a secret is missing."""
+    containers = pod.get("status", {}).get("containerStatuses", [])
+    causes = [
+        _condition(pod, "PodScheduled"),
+        *(own["state"].get("waiting", {}) for own in containers),
+    ]
+    return " ".join(own["message"] for own in causes if own.get("message"))
 
 
 def _trouble(pod: Any) -> str:

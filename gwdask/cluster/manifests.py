@@ -13,6 +13,7 @@ Manifest = dict[str, Any]
 PORT = 8786
 DASK_API = "kubernetes.dask.org/v1"
 CLUSTER_LABEL, GROUP_LABEL = "dask.org/cluster-name", "dask.org/workergroup-name"
+JOB_LABEL = "gwdask/job-uid"
 _DRIVER_LABEL = "batch.kubernetes.io/controller-uid"
 _USER = 1000
 _SCHEDULER = {"cpu": "1", "memory": "4Gi"}
@@ -37,9 +38,12 @@ class Manifests:
         service = {
             "type": "ClusterIP",
             "selector": {CLUSTER_LABEL: self.name, "dask.org/component": "scheduler"},
-            "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": PORT, "targetPort": PORT}],
+            "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": PORT}],
         }
         scheduler = self._pod("scheduler", command, _SCHEDULER)
+        scheduler["containers"][0]["startupProbe"] = {
+            "tcpSocket": {"port": PORT}, "periodSeconds": 1, "failureThreshold": 300,
+        }  # fmt: skip
         spec = {
             "scheduler": {"spec": scheduler, "service": service},
             "worker": {"replicas": 0, "spec": self._worker(self.name, "$(DASK_SCHEDULER_ADDRESS)")},
@@ -116,7 +120,8 @@ class Manifests:
         metadata = {
             "name": name,
             "namespace": self.settings.namespace,
-            "labels": {"app.kubernetes.io/name": "gwdask", CLUSTER_LABEL: self.name},
+            "labels": {"app.kubernetes.io/name": "gwdask", CLUSTER_LABEL: self.name}
+            | ({JOB_LABEL: self.driver[1]} if self.driver else {}),
             "ownerReferences": [owner] if owner else [],
         }
         return {"apiVersion": api, "kind": kind, "metadata": metadata}

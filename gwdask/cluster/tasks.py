@@ -111,8 +111,12 @@ def run_graph(
 
 def _run_if_permitted(permit: Location, installation: dict[str, str] | None, task: Task) -> None:
     def require_permit(*_: object) -> None:
-        if not permit.exists():
-            raise InputError(f"A worker cannot see {permit.parent}. All must share that folder.")
+        # NFS may answer `exists` from its cache. It may also be late, so this is tried again.
+        try:
+            permit.read_bytes()
+        except FileNotFoundError:
+            time.sleep(_POLL_SECONDS / 2)
+            raise OSError(f"a worker cannot see {permit.parent}, which all must share") from None
 
     if installation:
         require_installation(installation)

@@ -1,5 +1,6 @@
 """Where a command stands, for the dashboard and for `gwdask status`."""
 
+import socket
 import threading
 import time
 import traceback
@@ -53,6 +54,7 @@ class Status(BaseModel):
     started: float = Field(default_factory=time.time)
     updated: float = Field(default_factory=time.time)
     """Like `started`, in seconds since 1970."""
+    host: str = Field(default_factory=socket.gethostname)
     dashboard: str = ""
     workers: int = 0
     stages: dict[str, StageStatus] = {}

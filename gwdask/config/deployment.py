@@ -120,6 +120,8 @@ class BatchDeployment(Deployment):
     def _possible(self) -> Self:
         if self.interface and self.host:
             raise ValueError("give interface or host, not both")
+        if self.system == "slurm" and re.search(r"(^|\s)(-M|--cluster)", " ".join(self.directives)):
+            raise ValueError("choose the cluster with SLURM_CLUSTERS, which all its commands heed")
         if self.system == "htcondor" and self.queue:
             raise ValueError("HTCondor has no queue to choose")
         if self.system == "htcondor" and not all("=" in line for line in self.directives):

@@ -115,12 +115,13 @@ def run_lags(
             if not whole:
                 continue
             seconds, _ = tile_shape(len(whole), len(maps.detectors))
-            blocks = np.linspace(0, ring.steps, -(-ring.steps // seconds) + 1).astype(int).tolist()
-            for start, end in pairwise(blocks):
+            blocks = np.linspace(0, ring.steps, -(-ring.steps // seconds) + 1).astype(int)
+            times = pairwise((ring.gps(blocks * SECOND) / SECOND).tolist())
+            for (start, end), gps in zip(pairwise(blocks.tolist()), times, strict=True):
                 tile = Tile(maps, ring, fold, range(start, end), whole, depth)
                 name = f"{fold}-{first}-{start}"
                 work = partial(tile.store, folder / f"{name}.parquet", simulated)
-                own[name] = Covering(work, maps.detectors, *ring.gps_range(start, end, SECOND))
+                own[name] = Covering(work, maps.detectors, *gps)
             files = tuple(folder / f"{name}.parquet" for name in own)
             bands.append(Band(fold, range(first, min(whole.stop, lags.stop)), files))
             parts |= own

@@ -1,5 +1,6 @@
 """Fitting each fold's trees: in one task on one machine, and across the workers of several."""
 
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from distributed import Client
 from gwdask.arrays import Floats, Integers
 from gwdask.cluster import boosting as cluster
 from gwdask.config.burst import BoostingSettings, BurstSettings
+from gwdask.errors import ResourceError
 from gwdask.files import load_table, save_table
 from gwdask.paths import Location
 from gwdask.pipeline.burst_lessons import Partitions, training_arrays
@@ -43,7 +45,9 @@ def train_model(
         name = f"trees-{fold}-{key}"
         parts[name] = partial(_fit_alone, table, settings, choice, stage.table_path(name))
         if cluster.trains_across(client):
-            stage.run_here(name, partial(fit_across, client, *parts[name].args))
+            # One task gives the same trees, if workers cannot reach one another's ports.
+            with suppress(ResourceError):
+                stage.run_here(name, partial(fit_across, client, *parts[name].args))
         counts = {kind: census[kind] for kind in ("noise", "signals")}
         folds.append(choice | counts | {"recipe": burst.recipe, "scan": scan})
     sizes = stage.run(client, parts)

@@ -231,7 +231,8 @@ class _Work:
     tile: Tile
 
     def covering(self, work: Callable[[], Columns]) -> Covering[Columns]:
-        return Covering(work, self.detectors, *self.ring.gps_range(self.tile.start, self.tile.end))
+        start, end = self.ring.gps(np.array(self.tile[:2])) / SECOND
+        return Covering(work, self.detectors, start, end)
 
     def zero_lag(self) -> Columns:
         triggers, pieces = self._search(-np.inf)

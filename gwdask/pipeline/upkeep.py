@@ -1,7 +1,9 @@
 """Looking after a run folder: where it stands, and freeing its space."""
 
+import socket
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from pydantic import ValidationError
 
@@ -19,7 +21,7 @@ from gwdask.strain.layout import MEMBERS
 from gwdask.strain.store import store_attributes
 
 STATUS = "status.json"
-_STATUS_SECONDS = 5.0
+_STATUS_SECONDS, _SILENCE_SECONDS = 5.0, 120.0
 
 
 @contextmanager
@@ -36,14 +38,21 @@ def recorded(run: Run) -> Iterator[None]:
 def read_status(run: Run) -> Status:
     """What the latest command in this folder last told."""
     _require_run(run)
-    is_running = is_held(run.folder / LOCK)
     try:
         status = Status.model_validate_json((run.folder / STATUS).read_bytes())
     except FileNotFoundError, ValidationError:
         status = Status()
-    if status.state == "running" and not is_running:
+    if status.state == "running" and not _is_running(run, status):
         status.state = "killed"
     return status
+
+
+def _is_running(run: Run, status: Status) -> bool:
+    # A lock may hold on one machine alone, and another user cannot try it.
+    if status.host == socket.gethostname():
+        with suppress(OSError):
+            return is_held(run.folder / LOCK)
+    return time.time() - status.updated < _SILENCE_SECONDS
 
 
 def clean_run(run: Run, triggers: bool) -> int:

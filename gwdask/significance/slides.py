@@ -15,14 +15,14 @@ from igwn_segments import segment, segmentlist
 from igwn_segments.utils import vote
 
 from gwdask.arrays import Booleans, Floats, Integers
-from gwdask.clustering import first_from
-from gwdask.compiled import kernel
+from gwdask.significance.live_time import combination_times, shared_times
 
 SECOND = 1_000_000
 YEAR = 365.25 * 86_400
 """Seconds."""
 EVENT_WINDOW = SECOND
 """How far an event reaches on each side of its time."""
+_SLIDES_AT_ONCE = 65_536
 
 
 def microseconds(seconds: Floats | Sequence[float] | float) -> Integers:
@@ -72,11 +72,6 @@ class Ring:
         piece = np.searchsorted((ends[:-1] + self.positions[1:]) // 2, positions)
         return np.asarray(positions - self.positions[piece] + self.pieces[piece, 0])
 
-    def gps_range(self, start: int, end: int, unit: int = 1) -> tuple[float, float]:
-        """In seconds, that of positions from `start` to `end`, which count so many microseconds."""
-        first, last = self.gps(np.array([start, end]) * unit) / SECOND
-        return float(first), float(last)
-
     def is_live(self, positions: Integers) -> Booleans:
         """Whether each detector is live at the positions in its column."""
         passed = [
@@ -91,25 +86,26 @@ class Ring:
 
     def live_seconds(self, slides: range) -> Floats:
         """The time in which two or more detectors are live, in each slide."""
-        whole = segment(0, self.length)
-        if len(self.live) > 2 or len(slides) <= 2:
-            return self._overlap(slides, 0, whole) / SECOND
-        # The overlap of two detectors bends only where two edges meet, which few slides see.
-        first, second = self._overlap(slides[:2], 0, whole)
-        ours, theirs = (self._edges()[number, : 4 * len(self.live[number])] for number in (0, 1))
-        bends = _bends(
-            ours[: len(ours) // 2] + slides[0] * self.step, theirs, self.step, len(slides)
-        )
-        slopes = np.cumsum(np.append(second - first, bends[1:-1]))
-        return np.asarray(np.cumsum(np.append(first, slopes)) / SECOND)
+        shared = np.bitwise_count(np.arange(2 ** len(self.live))) >= 2
+        each = [own[:, shared].sum(axis=1) for own in self._combinations(slides)]
+        return np.concatenate([np.empty(0), *each]) / SECOND
 
     def seconds_by_combination(self, slides: range) -> Floats:
-        """Summed over `slides`, the time in which just these detectors are live, as a bit each."""
-        totals = np.zeros(2 ** len(self.live), np.int64)
-        if len(self.live) == 2:
-            return np.array([0, 0, 0, self.live_seconds(slides).sum()])
-        self._overlap(slides, 0, segment(0, self.length), totals)
-        return totals / SECOND
+        """Summed over `slides`, the time in which just these detectors are live, as a bit each.
+
+        That of fewer than two is given as 0.
+        """
+        totals = np.zeros(2 ** len(self.live))
+        for own in self._combinations(slides):
+            totals += own.sum(axis=0, dtype=float)
+        return np.where(np.bitwise_count(np.arange(len(totals))) >= 2, totals / SECOND, 0)
+
+    def _combinations(self, slides: range) -> Iterator[Integers]:
+        """The microseconds of each, shaped (some slides, combinations)."""
+        edges, counts = self._edges(), np.array([2 * len(own) for own in self.live])
+        for first in slides[::_SLIDES_AT_ONCE]:
+            count = min(slides.stop - first, _SLIDES_AT_ONCE)
+            yield combination_times(edges, counts, self.length, self.step, first, count)
 
     def slides_for(self, seconds: float) -> Floats:
         """The live seconds of slides 1, 2, ... up to the first that reaches `seconds` in all."""
@@ -131,16 +127,10 @@ class Ring:
             lost -= int(ring._overlap(slides, detector, cut).sum())
         return ring, lost / SECOND
 
-    def _overlap(
-        self, slides: range, anchor: int, span: segment, totals: Integers | None = None
-    ) -> Integers:
-        """The live time of each slide within a `span` of the `anchor` detector's time.
-
-        That of each combination is added to `totals`.
-        """
-        totals = np.zeros(2 ** len(self.live), np.int64) if totals is None else totals
+    def _overlap(self, slides: range, anchor: int, span: segment) -> Integers:
+        """The live time of each slide within a `span` of the `anchor` detector's time."""
         shifts = np.arange(slides.start, slides.stop) * self.step
-        return _sweep(self._edges(), shifts, self.length, anchor, span[0], span[1], totals)
+        return shared_times(self._edges(), shifts, self.length, anchor, span[0], span[1])
 
     def _edges(self) -> Integers:
         """Each detector's starts and ends in turn."""
@@ -205,46 +195,3 @@ def build_ring(live_segments: Sequence[segmentlist], step: float, pad: int = 0) 
         moved = ends + (ring.position(ends[:, 0]) - ends[:, 0])[:, None]
         on_ring.append(segmentlist(starmap(segment, moved.tolist())))
     return replace(ring, live=tuple(on_ring))
-
-
-@kernel
-def _bends(ours: Integers, theirs: Integers, step: int, slides: int) -> Integers:
-    """The second differences, from slide to slide, of the overlap of two lists of edges."""
-    bends = np.zeros(slides, np.int64)
-    for own, edge in enumerate(ours):
-        for other in range(first_from(theirs, 0, len(theirs), edge), len(theirs)):
-            slide, rest = divmod(theirs[other] - edge, step)
-            if slide >= slides - 1:
-                break
-            sign = 1 if (own + other) % 2 else -1
-            bends[slide] += sign * (step - rest)
-            bends[slide + 1] += sign * rest
-    return bends
-
-
-@kernel
-def _sweep(
-    edges: Integers, shifts: Integers, length: int, anchor: int, start: int, end: int,
-    totals: Integers,
-) -> Integers:  # fmt: skip
-    overlap = np.zeros(len(shifts), np.int64)
-    ahead, passed = np.empty(len(edges), np.int64), np.empty(len(edges), np.int64)
-    for slide, shift in enumerate(shifts):
-        for detector in range(len(edges)):
-            ahead[detector] = (detector - anchor) * shift % length
-            passed[detector] = first_from(
-                edges[detector], 0, edges.shape[1], start + ahead[detector]
-            )
-        now = start
-        while now < end:
-            live, until, changing = 0, end, 0
-            for detector in range(len(edges)):
-                live += passed[detector] % 2 << detector
-                if edges[detector, passed[detector]] - ahead[detector] < until:
-                    until, changing = edges[detector, passed[detector]] - ahead[detector], detector
-            if live & live - 1:
-                overlap[slide] += until - now
-                totals[live] += until - now
-            passed[changing] += 1
-            now = until
-    return overlap

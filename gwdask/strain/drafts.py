@@ -90,8 +90,10 @@ def working_on(store: Location) -> Iterator[None]:
     if isinstance(draft, Path):
         try:
             draft.mkdir(parents=True, exist_ok=True)
-        except PermissionError as error:
-            raise InputError(f"Cannot write a store to {store}: {error.strerror}.") from error
+        except (NotADirectoryError, PermissionError) as error:
+            raise InputError(
+                f"Cannot write a strain store to {store}: {error.strerror}."
+            ) from error
     with holding(draft / "lock", f"Another process is writing the strain store {store}."):
         yield
         if isinstance(draft, Path):

@@ -197,5 +197,5 @@ class StrainStore:
     def _damaged(self, part: str) -> InputError:
         return InputError(
             f"The strain store {self.path} is damaged: part of {part} is lost or unreadable. "
-            "Run the command that made it again, which repairs it."
+            "Run the command that made it again; if that does not repair it, delete it first."
         )

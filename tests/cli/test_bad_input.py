@@ -36,7 +36,7 @@ def refused(command, run):
     Path("notes/thesis.tex").write_text("Chapter 1")
 
     def check(cause, *argv, status=2):
-        files = [path for path in Path().rglob("*") if path.is_file()]
+        files = [own for own in Path().rglob("*") if own.is_file() and own.name != "status.json"]
         before = [path.read_bytes() for path in files]
         outcome = command(*argv)
         message = outcome.err.partition("gwdask: ")[2]

@@ -16,7 +16,7 @@ import pytest
 import yaml
 from distributed import Security
 
-from tests.cluster.servers import free_ports, output, program, serving, until
+from tests.cluster.servers import free_ports, output, ports, program, serving, until
 
 
 def kubectl(*arguments, **options):
@@ -150,6 +150,7 @@ class Node(threading.Thread):
 
         def placed(text):
             text = re.sub(r"\$\((\w+)\)", lambda found: variables[found[1]], text)
+            text = text.replace("0.0.0.0", "127.0.0.1")
             return re.sub(f"^({'|'.join(mounts)})", lambda found: str(mounts[found[1]]), text)
 
         command = list(map(placed, container["command"] + container.get("args", [])))
@@ -163,6 +164,9 @@ class Node(threading.Thread):
             options = {"env": environment, "stdout": log, "stderr": log, "cwd": mounts["/tmp"]}
             self.processes[name], self.pods[name] = subprocess.Popen(command, **options), pod
         self.report(name, {"phase": "Running", "podIP": "127.0.0.1"})
+        if probe := container.get("startupProbe"):
+            until(lambda: probe["tcpSocket"]["port"] in ports(self.processes[name]))
+        self.report(name, {"conditions": [{"type": "Ready", "status": "True"}]})
 
     def environment(self, pod, container):
         variables = {}

@@ -49,6 +49,10 @@ def listening(process):
     return {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN}
 
 
+def ports(process):
+    return [own.laddr.port for own in psutil.Process(process.pid).net_connections("tcp")]
+
+
 @contextmanager
 def serving(folder, name, *arguments, **options):
     command = [program(name), *map(str, arguments)]
@@ -93,8 +97,8 @@ PartitionName=closed Nodes=ALL State=DOWN
 @contextmanager
 def slurm(folder):
     """One node of four cores, which SLURM's commands use within the block."""
-    host, ports = socket.gethostname().partition(".")[0], free_ports(2)
-    settings = SLURM.format(host=host, ports=ports, user=getpass.getuser(), folder=folder)
+    host, numbers = socket.gethostname().partition(".")[0], free_ports(2)
+    settings = SLURM.format(host=host, ports=numbers, user=getpass.getuser(), folder=folder)
     (folder / "slurm.conf").write_text(settings)
     (folder / "key").touch(0o600)
     (folder / "key").write_bytes(os.urandom(128))
@@ -118,23 +122,18 @@ def object_storage(folder):
     import s3fs
 
     names = "master", "volume", "filer", "s3"
-    ports = iter(free_ports(2 * len(names)))
-    ports = {f"{name}.port{kind}": next(ports) for name in names for kind in ("", ".grpc")}
-    options = [f"-{name}={port}" for name, port in ports.items()]
+    free = iter(free_ports(2 * len(names)))
+    numbers = {f"{name}.port{kind}": next(free) for name in names for kind in ("", ".grpc")}
+    options = [f"-{name}={port}" for name, port in numbers.items()]
     options += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-volume.max=100", f"-dir={folder}"]
     options += ["-master.volumeSizeLimitMB=256", "-master.telemetry=false", "-s3.port.iceberg=0"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ACCESS_KEY_ID", KEY)
         patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports['s3.port']}")
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{numbers['s3.port']}")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         with serving(folder, "weed", "server", *options) as server:
-            wanted = ("127.0.0.1", ports["s3.port"])
-            until(
-                lambda: (
-                    wanted in [own.laddr for own in psutil.Process(server.pid).net_connections()]
-                )
-            )
+            until(lambda: numbers["s3.port"] in ports(server))
             (system := s3fs.S3FileSystem()).mkdir("data")
             yield system
         s3fs.S3FileSystem.clear_instance_cache()

@@ -22,6 +22,7 @@ def browser(tmp_path_factory):
     options.binary_location = program("chromium")
     for name in ("headless", "disable-gpu", "disable-quic", "disable-background-networking"):
         options.add_argument(f"--{name}")
+    options.add_argument("--window-size=1200,900")
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as browser:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,14 @@ def test_the_pbs_script_asks_for_its_resources_and_starts_workers_with_tls(tmp_p
     assert "PRIVATE" not in text + arguments
 
 
+def test_keys_that_a_killed_command_left_are_deleted_and_a_running_ones_are_not(tmp_path):
+    settings = load_deployment({"system": "pbs", "shared_folder": tmp_path})
+    with batch.job_folder(settings, security := Security.temporary(), False) as running:
+        killed = shutil.copytree(running, tmp_path / "gwdask-killed")
+        with batch.job_folder(settings, security, False):
+            assert [(own / "setup.sh").exists() for own in (running, killed)] == [True, False]
+
+
 def test_jobs_that_pbs_lists_as_finished_are_not_alive(tmp_path, monkeypatch):
     listing = """
 Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
@@ -101,6 +110,7 @@ def test_wall_times_as_people_write_them(tmp_path, text):
         ("image: a", "slurm has no setting image"),
         ('account: "a\\nrm x"', "may hold only"),
         ('directives: ["a\\nrm x"]', "single line"),
+        ("directives: [-M other]", "SLURM_CLUSTERS"),
         ("min_jobs: 11", "more than max_jobs"),
     ],
 )

@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 
 import gwdask
-from gwdask import InputError, ResourceError
+from gwdask import ResourceError
 from gwdask.cli.main import main
 from gwdask.cluster.local import local_client
 from gwdask.pipeline.stage import Covering, Stage
@@ -161,7 +161,7 @@ def test_a_task_that_outlives_its_run_writes_nothing(client, tmp_path):
         Stage("test", tmp_path, "other").open()
         write_json(tmp_path / "output.json", "stale")
 
-    with pytest.raises(InputError):
+    with pytest.raises(ResourceError, match="cannot see"):
         Stage("test", tmp_path, "key").run(client, {"a": straggle})
     assert not (tmp_path / "output.json").exists()
 

@@ -8,6 +8,7 @@ import yaml
 
 import gwdask
 from gwdask import InputError
+from gwdask.cluster.connect import Venue
 from tests.cluster import servers
 from tests.cluster.control_plane import Node, control_plane, get, kubectl
 from tests.cluster.servers import until
@@ -34,9 +35,10 @@ def edit(path, change):
 def test_the_pods_complete_a_search_and_leave_nothing(node, search, tmp_path, assert_undisturbed):
     def with_search(job):
         arguments = job["spec"]["template"]["spec"]["containers"][0]["args"]
-        arguments[arguments.index("demo")] = str(search)
+        arguments[arguments.index("demo")] = f"/data/{search.name}"
         return job
 
+    shutil.copytree(search.parent, node.folder / "gwdask-data")
     folder = shutil.copytree(DEPLOYMENTS, tmp_path / "deployments")
     edit(folder / "kubernetes/search.yaml", with_search)
     edit(folder / "kubernetes.yaml", lambda own: own | {"cores": 1, "min_jobs": 2, "max_jobs": 2})
@@ -63,6 +65,24 @@ def test_the_pods_complete_a_search_and_leave_nothing(node, search, tmp_path, as
     assert "after `kubectl port-forward -n gwdask " in node.log(driver)
     assert_undisturbed(node.folder / "gwdask-data/demo")
     until(lambda: not get(MADE_BY_A_RUN) and len(get("networkpolicies")) == 1, pause=1)
+
+
+def test_from_outside_the_scheduler_is_reached_through_kubectl(node, tmp_path, monkeypatch):
+    kubectl("apply", "-f", DEPLOYMENTS / "kubernetes/namespace.yaml")
+    settings = yaml.safe_load((DEPLOYMENTS / "kubernetes.yaml").read_text())
+    # Forwarding takes a real node. Here the pod's port is this machine's anyway.
+    (stand_in := tmp_path / "kubectl").write_text(
+        f'#!/bin/sh\n[ "$1" = port-forward ] || exec {servers.program("kubectl")} "$@"\n'
+        "echo 'Forwarding from 127.0.0.1:8786 -> 8786'; exec sleep 600\n"
+    )
+    stand_in.chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    venue = Venue(None, settings | {"cores": 1, "volume": None}, None, None)
+    with venue.connected([]) as client:
+        assert client.submit(sum, [1, 2]).result() == 3
+        (policy,) = get("networkpolicies", "-l", "app.kubernetes.io/name=gwdask")
+        assert len(policy["spec"]["ingress"][0]["from"]) == 1
+    until(lambda: not get(MADE_BY_A_RUN), pause=1)
 
 
 @pytest.mark.parametrize("action", ["get secrets", "create pods", "list nodes", "delete jobs"])

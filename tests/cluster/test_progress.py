@@ -15,7 +15,7 @@ def shown(monkeypatch, terminal):
     monkeypatch.setenv("TERM", "xterm")
     with progress.progress_bar("filter", 4, 1) as advance:
         for _ in range(3):
-            advance()
+            advance(1)
     return console.file.getvalue()
 
 

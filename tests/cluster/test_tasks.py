@@ -78,7 +78,7 @@ def test_a_lost_scheduler_ends_the_wait(users_client, tmp_path):
 
 
 def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):
-    with pytest.raises(InputError, match="must share that folder"):
+    with pytest.raises(OSError, match="which all must share"):
         tasks._run_if_permitted(tmp_path / "elsewhere" / "permit", None, tasks.Task(print, ""))
 
 

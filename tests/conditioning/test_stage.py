@@ -157,7 +157,7 @@ def test_damaged_and_newer_output_is_refused(client, store, tmp_path):
         output.chunks("H1")
     index.write_text(content)
     (output.stage.folder / "H1" / f"{GPS + 2}.f32").write_bytes(bytes(100))
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(EOFError, match="cut short"):
         output.read("H1", GPS, GPS + 10)
 
 
