@@ -27,7 +27,7 @@ from gwdask.cluster.tasks import Task, run_tasks
 from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.bank.files import write_bank
 from gwdask.pipeline import stage as stages
-from gwdask.pipeline.burst_background import fold_rings, lag_seconds
+from gwdask.pipeline.burst_background import fold_rings
 from gwdask.pipeline.burst_lags import run_lags
 from gwdask.pipeline.burst_maps import make_maps
 from gwdask.pipeline.coincidence import Search
@@ -38,7 +38,7 @@ from gwdask.pipeline.inspiral_scores import Statistic, score_triggers, squared_r
 from gwdask.pipeline.matched_filter import filter_strain
 from gwdask.pipeline.qtransform import find_q_triggers
 from gwdask.signals.waveforms import Binaries
-from gwdask.significance.slides import YEAR
+from gwdask.significance.slides import YEAR, slide_seconds
 from gwdask.strain import discovery
 from gwdask.strain.layout import Layout
 from gwdask.strain.masks import passing_masks
@@ -135,7 +135,7 @@ def plan_stages(folder: Path, templates: int, days: int) -> None:
         with timed("Burst lags"):
             maps = make_maps(None, whitened, config.burst, folder / "maps")
             rings = fold_rings(list(map(maps.live_segments, maps.detectors)), config.burst)
-            lags = range(1, len(lag_seconds(rings, 10_000 * YEAR)) + 1)
+            lags = range(1, len(slide_seconds(rings, 10_000 * YEAR)) + 1)
             run_lags(None, maps, rings, lags, STANDARD, folder / "lags", True)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwdask.arrays import Booleans, Floats, Integers
-from gwdask.compiled import kernel
+from gwdask.compiled import kernel, leaf
 
 
 def loudest_within(
@@ -34,7 +34,7 @@ def _loudest_within(times: Integers, loudness: Floats, window: int, discount: fl
     return keep
 
 
-@kernel
+@leaf
 def first_from(times: Integers, low: int, high: int, wanted: int) -> int:
     """The first index from `low` to `high` whose time is at least `wanted`, or `high`."""
     while low < high:

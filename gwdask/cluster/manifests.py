@@ -41,9 +41,15 @@ class Manifests:
             "ports": [{"name": "tcp-comm", "protocol": "TCP", "port": PORT}],
         }
         scheduler = self._pod("scheduler", command, _SCHEDULER)
-        scheduler["containers"][0]["startupProbe"] = {
-            "tcpSocket": {"port": PORT}, "periodSeconds": 1, "failureThreshold": 300,
-        }  # fmt: skip
+        # The operator's schema takes a probe's port only by name.
+        scheduler["containers"][0] |= {
+            "ports": [{"name": "tcp-comm", "containerPort": PORT, "protocol": "TCP"}],
+            "startupProbe": {
+                "tcpSocket": {"port": "tcp-comm"},
+                "periodSeconds": 1,
+                "failureThreshold": 300,
+            },
+        }
         spec = {
             "scheduler": {"spec": scheduler, "service": service},
             "worker": {"replicas": 0, "spec": self._worker(self.name, "$(DASK_SCHEDULER_ADDRESS)")},

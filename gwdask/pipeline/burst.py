@@ -17,7 +17,7 @@ from gwdask.errors import InputError
 from gwdask.paths import Location
 from gwdask.pipeline import burst_results as results
 from gwdask.pipeline import tables
-from gwdask.pipeline.burst_background import Lags, Rated, fold_rings, lag_seconds
+from gwdask.pipeline.burst_background import Lags, Rated, fold_rings
 from gwdask.pipeline.burst_boosting import Learning, burst_conditions, learn
 from gwdask.pipeline.burst_depth import deepen
 from gwdask.pipeline.burst_injections import Injected, search_injections
@@ -32,7 +32,7 @@ from gwdask.pipeline.table import Table
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.boosting import load_boosting
 from gwdask.ranking.storage import Conditions, refuse_model
-from gwdask.significance.slides import YEAR, Ring, shortfall
+from gwdask.significance.slides import YEAR, Ring, shortfall, slide_seconds
 
 FOLDER = "burst"
 _FEWEST_SECONDS = 4
@@ -140,7 +140,7 @@ def search_bursts(
     maps = make_maps(client, plan.whitened, config.burst, work / "maps")
     rings = fold_rings(list(map(maps.live_segments, maps.detectors)), maps.settings)
     years = min(config.background.years, config.burst.most_years)
-    if not rings or not (seconds := lag_seconds(rings, years * YEAR)).any():
+    if not rings or not (seconds := slide_seconds(rings, years * YEAR)).any():
         raise NoNetworkError(f"The detectors share no time that is not {NOISY}, or gated.")
     want_background(plan.name, float(seconds.sum()) / YEAR)
     zero = run_lags(client, maps, rings, range(1), STANDARD, parent / "zero-lag", simulated)

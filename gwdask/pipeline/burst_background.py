@@ -47,15 +47,6 @@ def fold_rings(live: list[segmentlist], settings: BurstSettings) -> list[Ring]:
     return [ring for ring in rings if ring]
 
 
-def lag_seconds(rings: list[Ring], seconds: float) -> Floats:
-    """The live time of lags 1, 2, ... in all the rings, up to the first that reaches `seconds`."""
-    each = [ring.slides_for(seconds) for ring in rings]
-    total = np.zeros(max(map(len, each)))
-    for own in each:
-        total[: len(own)] += own
-    return total[: np.searchsorted(np.cumsum(total), seconds) + 1]
-
-
 class Rated(NamedTuple):
     """Events under one ranking."""
 

@@ -105,8 +105,8 @@ def run_lags(
         [(ring.pieces.tolist(), list(map(list, ring.live))) for ring in rings], lags.start,
         maps.settings.standard_years, depth, simulated,
     )  # fmt: skip
-    stage = Stage(STAGE, folder, key)
-    edges = _edges(stage, lags, tile_shape(len(lags), len(maps.detectors))[1])
+    stage, detectors = Stage(STAGE, folder, key), maps.detectors
+    edges = _edges(stage, lags, tile_shape(len(lags), len(detectors))[1])
     parts: dict[str, Covering[None]] = {}
     bands = []
     for first, last in pairwise(edges):
@@ -114,14 +114,14 @@ def run_lags(
             whole, own = range(first, min(last, ring.steps)), {}
             if not whole:
                 continue
-            seconds, _ = tile_shape(len(whole), len(maps.detectors))
+            seconds, _ = tile_shape(len(whole), len(detectors))
             blocks = np.linspace(0, ring.steps, -(-ring.steps // seconds) + 1).astype(int)
             times = pairwise((ring.gps(blocks * SECOND) / SECOND).tolist())
             for (start, end), gps in zip(pairwise(blocks.tolist()), times, strict=True):
                 tile = Tile(maps, ring, fold, range(start, end), whole, depth)
                 name = f"{fold}-{first}-{start}"
                 work = partial(tile.store, folder / f"{name}.parquet", simulated)
-                own[name] = Covering(work, maps.detectors, *gps)
+                own[name] = Covering(work, detectors, *gps)
             files = tuple(folder / f"{name}.parquet" for name in own)
             bands.append(Band(fold, range(first, min(whole.stop, lags.stop)), files))
             parts |= own

@@ -13,7 +13,7 @@ from gwdask.config.run import Config
 from gwdask.inspiral.templates import LARGEST_SLICE, affordable_threshold, gaussian_triggers
 from gwdask.paths import Location
 from gwdask.pipeline.bank import count_templates
-from gwdask.pipeline.burst_background import fold_rings, lag_seconds
+from gwdask.pipeline.burst_background import fold_rings
 from gwdask.pipeline.burst_lags import tile_shape
 from gwdask.pipeline.injection_files import read_injections
 from gwdask.pipeline.injection_plan import default_count, sets_of
@@ -23,7 +23,7 @@ from gwdask.pipeline.matched_filter import CHUNKS_IN_TASK
 from gwdask.pipeline.store_stage import SAMPLES_IN_A_PART
 from gwdask.pipeline.survey import Data, survey_data
 from gwdask.pipeline.triggers import TRIGGERS_IN_TASK
-from gwdask.significance.slides import YEAR, build_ring
+from gwdask.significance.slides import YEAR, build_ring, slide_seconds
 
 # Measured on an AMD EPYC (Zen 3), in noise with glitches. Core-seconds for a million samples:
 _SIMULATING, _INGESTING, _CONDITIONING, _Q_TRANSFORM = 0.13, 0.05, 0.12, 0.09
@@ -108,7 +108,7 @@ def estimate_run(config: Config, strain: Sequence[Location], workers: int | None
         work += _inspiral(config, live, chunks, templates, years.get("inspiral", 0))
     if "burst" in config.searches and (rings := fold_rings(list(live.values()), config.burst)):
         wanted = min(config.background.years, config.burst.most_years)
-        lags = lag_seconds(rings, wanted * YEAR) / YEAR
+        lags = slide_seconds(rings, wanted * YEAR) / YEAR
         most["burst"], years["burst"] = (
             sum(own.zero_lag_seconds**2 for own in rings) / YEAR,
             float(lags.sum()),

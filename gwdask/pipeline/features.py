@@ -1,14 +1,15 @@
 """The features stage: each detector's clustered triggers, of noise and of injections, described."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
-from gwdask.files import load_table
+from gwdask.files import file_sizes, load_table
 from gwdask.paths import Location
 from gwdask.pipeline.injections import InjectionResult
 from gwdask.pipeline.inspiral_profile import Profile
@@ -19,6 +20,8 @@ from gwdask.ranking import features
 from gwdask.ranking.features import CLUSTER_WINDOW, LEAST_SNR, REACH
 from gwdask.ranking.labels import triggers_of_injections
 
+MOST_NOISE_BYTES = 100e6
+"""Of one detector, about a million triggers. Beyond it, forests take evenly spaced blocks."""
 _VERSION = 1
 # Seconds. No template lasts so long.
 _LONGEST_REACH = 8192
@@ -55,8 +58,10 @@ class Singles:
 
     stage: Stage
     parts: dict[str, tuple[Location, ...]]
-    """By detector."""
+    """By detector, those that forests learn from and are judged by."""
     guard: float
+    spare: dict[str, tuple[Location, ...]] = field(default_factory=dict)
+    """The rest of the noise of very long data, which is only scored."""
 
     def load(self, detector: str) -> Columns:
         """The features, `_KEPT`, `injected`, and the row of each `injection`. Not to be changed."""
@@ -87,7 +92,7 @@ def describe_triggers(
     key = content_key(_VERSION, features.VERSION, [stage.key for stage in inputs], blocks)
     stage = Stage("features", folder, key)
     parts: dict[str, Callable[[], Columns]] = {}
-    paths = {}
+    names = {}
     for detector in profile.detectors:
         own = {}
         for index, block in enumerate(blocks):
@@ -102,9 +107,16 @@ def describe_triggers(
                     signals = partial(work.signals, analysis, one.rows[inside], arrivals[inside])
                     own[f"{detector}-{index}-pass-{number}"] = Covering(signals, [detector], *block)
         parts |= own
-        paths[detector] = tuple(map(stage.table_path, own))
+        names[detector] = list(own)
     stage.store_tables(client, parts)
-    return Singles(stage, paths, fold_guard(profile))
+    sizes, kept, spare = file_sizes(folder), {}, {}
+    for detector, own_names in names.items():
+        noise = [name for name in own_names if "-pass-" not in name]
+        stride = math.ceil(sum(sizes[f"{name}.npz"] for name in noise) / MOST_NOISE_BYTES)
+        left = set(noise) - set(noise[::stride])
+        kept[detector] = tuple(stage.table_path(name) for name in own_names if name not in left)
+        spare[detector] = tuple(stage.table_path(name) for name in noise if name in left)
+    return Singles(stage, kept, fold_guard(profile), spare)
 
 
 def fold_guard(profile: Profile) -> float:

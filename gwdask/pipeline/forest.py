@@ -86,6 +86,7 @@ def run_forest(
     key = content_key(
         _VERSION, singles.stage.key, events.tolist(), version("scikit-learn"), settings.trees,
         settings.leaf_size, settings.signal_weight, settings.seed,
+        [len(own) for own in singles.spare.values()],
     )  # fmt: skip
     stage = Stage("forest", folder / "inspiral" / "forest", key)
     trainings = {name: Training(singles, name, events, settings, stage) for name in singles.parts}

@@ -71,6 +71,12 @@ def score_singles(
         for name, training in trainings.items()
     }
     results = stage.run(client, {name: partial(work.run) for name, work in works.items()})
+    spare = {
+        path.stem: partial(work.score_spare, path)
+        for name, work in works.items()
+        for path in first.singles.spare.get(name, ())
+    }
+    stage.run(client, spare)
     verdicts = {
         name: Verdict(name, **(result | works[name].details()))
         for name, result in results.items()
@@ -96,13 +102,7 @@ class _Work:
     def run(self) -> dict[str, Any] | None:
         detector, triggers = self.training.detector, self.training.triggers
         statistics = self._statistics()
-        triggers = triggers | {
-            "detector": np.full(len(triggers["gps"]), detector),
-            "score": statistics["forest"].mean(axis=0),
-        }
-        injection = np.where(triggers["injected"], triggers["injection"], np.nan)
-        stored = triggers | {"injection": injection}
-        SINGLES.write(self.folder / f"{detector}.parquet", stored, self.simulated)
+        triggers = self._store(detector, triggers, statistics["forest"].mean(axis=0))
 
         usable = self.training.usable
         classes = np.bincount(triggers["injected"][usable], minlength=2)
@@ -114,16 +114,39 @@ class _Work:
         judged = {name: scores[:, usable] for name, scores in statistics.items()}
         return self._judge(select_rows(triggers, usable), judged)
 
+    def score_spare(self, path: Location) -> None:
+        triggers = load_table(path)
+        scores = self._given_scores(triggers)
+        self._store(
+            path.stem, triggers, self.training.score_spare(triggers) if scores is None else scores
+        )
+
+    def _store(self, name: str, triggers: Columns, scores: Floats) -> Columns:
+        triggers = triggers | {
+            "detector": np.full(len(scores), self.training.detector),
+            "score": scores,
+        }
+        injection = np.where(triggers["injected"], triggers["injection"], np.nan)
+        stored = triggers | {"injection": injection}
+        SINGLES.write(self.folder / f"{name}.parquet", stored, self.simulated)
+        return triggers
+
+    def _given_scores(self, triggers: Columns) -> Floats | None:
+        """None if they are to come from the run's own forests."""
+        if not self.scored:
+            return np.full(len(triggers["gps"]), np.nan)
+        if not self.model:
+            return None
+        trees = load_model(self.model).forests[self.training.detector]
+        return trees.score(feature_matrix(triggers, list(FEATURES)))
+
     def details(self) -> dict[str, Columns]:
         return {name: load_table(self._path(name)) for name in ("curves", "found")}
 
     def _statistics(self) -> dict[str, Floats]:
         training = self.training
-        if not self.scored:
-            return {"forest": np.full((1, len(training.triggers["gps"])), np.nan)}
-        if self.model:
-            trees = load_model(self.model).forests[training.detector]
-            return {"forest": trees.score(feature_matrix(training.triggers, list(FEATURES)))[None]}
+        if (scores := self._given_scores(training.triggers)) is not None:
+            return {"forest": scores[None]}
         return {variant: training.scores(variant) for variant in training.variants}
 
     def _judge(self, triggers: Columns, statistics: dict[str, Floats]) -> dict[str, Any]:

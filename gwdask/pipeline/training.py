@@ -14,6 +14,7 @@ from gwdask.ranking.features import FEATURES
 from gwdask.ranking.folds import Folds, Split
 from gwdask.ranking.forest import Recipe, feature_matrix, fit_forest
 from gwdask.ranking.labels import trustworthy
+from gwdask.ranking.trees import Trees
 
 FOLDS = (0, 1)
 
@@ -26,6 +27,7 @@ class Variant(NamedTuple):
     shuffled: bool = False
 
 
+_TREES = "trees_"
 VARIANTS = {
     "forest": Variant(),
     "with_chisq": Variant((*FEATURES, "reduced_chisq")),
@@ -108,7 +110,18 @@ class Training:
             [self.settings.seed, repeat, fold], shuffled,
         )  # fmt: skip
         score = trees.score(feature_matrix(self.triggers, features)[test])
-        return {"rows": np.packbits(test), "score": score, "importance": importance}
+        scores_spare = self.singles.spare.get(self.detector) and (variant, repeat) == ("forest", 0)
+        kept = {_TREES + name: own for name, own in vars(trees).items() if scores_spare}
+        return {"rows": np.packbits(test), "score": score, "importance": importance} | kept
+
+    def score_spare(self, triggers: Columns) -> Floats:
+        """Of some of `Singles.spare`, each by the first repeat's forest that left out its fold."""
+        scores, features = np.empty(len(triggers["gps"])), feature_matrix(triggers, list(FEATURES))
+        for fold, fitted in zip(FOLDS, self.fitted("forest", 0), strict=True):
+            trees = {name.removeprefix(_TREES): fitted[name] for name in fitted if _TREES in name}
+            _, test = self.folds.by_time(triggers["gps"], 0, fold)
+            scores[test] = Trees.joined([trees]).score(features[test])
+        return scores
 
     def fitted(self, variant: str, repeat: int) -> list[Columns]:
         """What `score_fold` gave for each fold."""

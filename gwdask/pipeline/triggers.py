@@ -54,7 +54,7 @@ class Triggers:
 
     @cached_property
     def _extents(self) -> Integers:
-        return np.array([file[1:] for file in self.files], np.int64).reshape(-1, 3)
+        return np.array([file[1:] for file in self.files], np.int64, order="F").reshape(-1, 3)
 
     def touching(self, ranges: Sequence[tuple[float, float]]) -> Triggers:
         """A smaller handle, for a task that reads only these GPS ranges."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from gwdask.arrays import Integers
 from gwdask.clustering import first_from
-from gwdask.compiled import kernel
+from gwdask.compiled import kernel, leaf
 
 
 @kernel
@@ -51,7 +51,7 @@ def combination_times(
     return times[:slides]
 
 
-@kernel
+@leaf
 def _others(
     edges: Integers, own: int, edge: int, shift: int, length: int, step: int
 ) -> tuple[int, int]:

@@ -88,7 +88,7 @@ class Ring:
         """The time in which two or more detectors are live, in each slide."""
         shared = np.bitwise_count(np.arange(2 ** len(self.live))) >= 2
         each = [own[:, shared].sum(axis=1) for own in self._combinations(slides)]
-        return np.concatenate([np.empty(0), *each]) / SECOND
+        return np.concatenate([np.empty(0), *each], dtype=float) / SECOND
 
     def seconds_by_combination(self, slides: range) -> Floats:
         """Summed over `slides`, the time in which just these detectors are live, as a bit each.
@@ -109,12 +109,7 @@ class Ring:
 
     def slides_for(self, seconds: float) -> Floats:
         """The live seconds of slides 1, 2, ... up to the first that reaches `seconds` in all."""
-        live = np.empty(0)
-        while live.sum() < seconds and len(live) < self.steps - 1:
-            more = math.ceil(1.1 * (seconds - live.sum()) / self.zero_lag_seconds) + len(live) // 4
-            slides = range(len(live) + 1, min(len(live) + 1 + more, self.steps))
-            live = np.concatenate([live, self.live_seconds(slides)])
-        return live[: np.searchsorted(np.cumsum(live), seconds) + 1]
+        return slide_seconds([self], seconds)
 
     def without(self, position: int, slides: range) -> tuple[Ring, float]:
         """The ring with an event cut out of every detector, and the seconds that `slides` lose."""
@@ -153,6 +148,20 @@ class Trimmed:
         """Cut one out of every detector. Gives the seconds that the slides lose."""
         self.ring, lost = self.ring.without(int(position), self.slides)
         return lost
+
+
+def slide_seconds(rings: Sequence[Ring], seconds: float) -> Floats:
+    """The live time of slides 1, 2, ... in all rings, up to the first that reaches `seconds`."""
+    live, steps = np.empty(0), max(ring.steps for ring in rings)
+    each = sum(ring.zero_lag_seconds for ring in rings)
+    while live.sum() < seconds and len(live) < steps - 1:
+        more = math.ceil(1.1 * (seconds - live.sum()) / each) + len(live) // 16
+        first, added = len(live) + 1, np.zeros(min(more, steps - 1 - len(live)))
+        for ring in rings:
+            own = ring.live_seconds(range(first, min(first + len(added), ring.steps)))
+            added[: len(own)] += own
+        live = np.concatenate([live, added])
+    return live[: np.searchsorted(np.cumsum(live), seconds) + 1]
 
 
 def shortfall(search: str, shared: float, seconds: float, years: float) -> list[str]:

@@ -72,7 +72,7 @@ def strain_array(detector: str) -> str:
 
 def masks_digest(masks: Masks) -> str:
     """A checksum of one detector's masks."""
-    return hashlib.sha256(masks.tobytes()).hexdigest()[:16]
+    return hashlib.sha256(np.ascontiguousarray(masks).data).hexdigest()[:16]
 
 
 def merged_spans(spans: Iterable[Span]) -> list[Span]:

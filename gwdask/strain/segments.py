@@ -19,19 +19,19 @@ _NO_TRANSIENT_INJECTION = (
 
 def present_segments(store: StrainStore, detector: str) -> segmentlist:
     """The GPS seconds that a detector's files cover, whatever they hold."""
-    return _segments(store, store.masks(detector)[STATE] != State.ABSENT)
+    return _segments(store, detector, store.mask_runs(detector)[1][STATE] != State.ABSENT)
 
 
 def science_segments(store: StrainStore, detector: str, search: Search) -> segmentlist:
     """The GPS seconds of valid data that pass the search's category 1."""
     present, cuts, _ = _failures(store, detector, search)
-    return _segments(store, present & ~np.logical_or.reduce(list(cuts.values())))
+    return _segments(store, detector, present & ~np.logical_or.reduce(list(cuts.values())))
 
 
 def veto_segments(store: StrainStore, detector: str, search: Search) -> segmentlist:
     """The GPS seconds that fail the search's category 2, or hold a transient hardware injection."""
     present, _, vetoes = _failures(store, detector, search)
-    return _segments(store, present & np.logical_or.reduce(list(vetoes.values())))
+    return _segments(store, detector, present & np.logical_or.reduce(list(vetoes.values())))
 
 
 def excluded_segments(store: StrainStore, detector: str, search: Search) -> dict[str, segmentlist]:
@@ -43,7 +43,7 @@ def excluded_segments(store: StrainStore, detector: str, search: Search) -> dict
     excluded = {}
     for reason, fails in (cuts | vetoes).items():
         if (remaining & fails).any():
-            excluded[reason] = _segments(store, remaining & fails)
+            excluded[reason] = _segments(store, detector, remaining & fails)
             remaining = remaining & ~fails
     return excluded
 
@@ -51,8 +51,8 @@ def excluded_segments(store: StrainStore, detector: str, search: Search) -> dict
 def _failures(
     store: StrainStore, detector: str, search: Search
 ) -> tuple[Booleans, dict[str, Booleans], dict[str, Booleans]]:
-    """For each row: whether the detector has it; and by reason, whether it is cut or vetoed."""
-    masks = store.masks(detector)
+    """For each run: whether the detector has it; and by reason, whether it is cut or vetoed."""
+    _, masks = store.mask_runs(detector)
 
     def fails(row: int, bits: int) -> Booleans:
         return np.asarray(~masks[row] & int(bits), bool)
@@ -69,9 +69,10 @@ def _failures(
     return masks[STATE] != State.ABSENT, cuts, vetoes
 
 
-def _segments(store: StrainStore, rows: Booleans) -> segmentlist:
+def _segments(store: StrainStore, detector: str, runs: Booleans) -> segmentlist:
+    edges, _ = store.mask_runs(detector)
     return segmentlist(
         segment(span)
-        for first, last in true_runs(rows).tolist()
+        for first, last in edges[true_runs(runs)].tolist()
         for span in store.layout.spans_of_rows(first, last)
     )

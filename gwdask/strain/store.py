@@ -8,7 +8,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from gwdask.arrays import Columns, Floats
+from gwdask.arrays import Columns, Floats, Integers
 from gwdask.errors import InputError
 from gwdask.files import read_json
 from gwdask.paths import Location, PathLike, locate
@@ -131,6 +131,18 @@ class StrainStore:
         if rows is None and masks_digest(masks) != self._attributes["mask_digests"][detector]:
             raise self._damaged("the masks")
         return masks
+
+    def mask_runs(self, detector: str) -> tuple[Integers, Masks]:
+        """The rows at which its masks change, from 0 to their number; and the masks in between."""
+        if detector not in self._mask_runs:
+            masks = self.masks(detector)
+            starts = np.flatnonzero(np.r_[True, (masks[:, 1:] != masks[:, :-1]).any(axis=0)])
+            self._mask_runs[detector] = np.append(starts, masks.shape[1]), masks[:, starts]
+        return self._mask_runs[detector]
+
+    @cached_property
+    def _mask_runs(self) -> dict[str, tuple[Integers, Masks]]:
+        return {}
 
     @cached_property
     def signals(self) -> Columns:

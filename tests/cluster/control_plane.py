@@ -165,7 +165,8 @@ class Node(threading.Thread):
             self.processes[name], self.pods[name] = subprocess.Popen(command, **options), pod
         self.report(name, {"phase": "Running", "podIP": "127.0.0.1"})
         if probe := container.get("startupProbe"):
-            until(lambda: probe["tcpSocket"]["port"] in ports(self.processes[name]))
+            named = {own["name"]: own["containerPort"] for own in container["ports"]}
+            until(lambda: named[probe["tcpSocket"]["port"]] in ports(self.processes[name]))
         self.report(name, {"conditions": [{"type": "Ready", "status": "True"}]})
 
     def environment(self, pod, container):

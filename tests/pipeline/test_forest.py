@@ -9,6 +9,7 @@ import pytest
 import gwdask
 from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.bank.files import write_bank
+from gwdask.pipeline import forest
 from gwdask.ranking.features import FEATURES
 from gwdask.ranking.model import load_model
 from gwdask.signals.waveforms import Binaries
@@ -67,6 +68,35 @@ def test_noise_features_agree_with_the_stored_triggers_one_by_one(study):
         assert row.q_snr == clusters.snr[abs(clusters.gps - row.gps) <= 10].to_numpy().max(
             initial=0
         )
+
+
+def test_of_very_long_data_forests_take_some_blocks_and_score_the_rest_out_of_fold(
+    config, study, copy, client, monkeypatch
+):
+    whole = singles_of(study).query("detector == 'H1'")
+    monkeypatch.setattr(
+        "gwdask.pipeline.triggers.TRIGGERS_IN_TASK", study.summary["inspiral"]["triggers"] // 8
+    )
+    monkeypatch.setattr("gwdask.pipeline.features.MOST_NOISE_BYTES", 1e9)
+    settings = {"forest.study": False, "forest.repeats": 1}
+    gwdask.run(config, out=copy, settings=settings, client=client)
+    size = sum(path.stat().st_size for path in copy.glob("inspiral/features/H1-?.npz"))
+    monkeypatch.setattr("gwdask.pipeline.features.MOST_NOISE_BYTES", 0.6 * size)
+    run = gwdask.run(config, out=copy, settings=settings, client=client)
+
+    singles = singles_of(run).query("detector == 'H1'")
+    assert sorted(singles.gps) == sorted(whole.gps)
+    assert 0.25 < run.summary["forest"]["H1"]["noise"] / (~whole.injected).sum() < 0.75
+    spare = pd.concat(map(pd.read_parquet, copy.glob("inspiral/singles/H1-*.parquet")))
+    assert spare.score.mean() < singles.score[singles.injected].mean() / 2
+
+    # Under the rule that scores the rest, the triggers that were taken get their own scores.
+    taken = pd.read_parquet(copy / "inspiral/singles/H1.parquet")
+    trainings = []
+    monkeypatch.setattr(forest, "_cross_validate", lambda _, __, own: trainings.append(own["H1"]))
+    gwdask.run(config, out=copy, settings=settings, client=client)
+    again = trainings[0].score_spare(trainings[0].triggers)
+    np.testing.assert_allclose(again, taken.score, rtol=1e-6)
 
 
 def test_signals_are_the_triggers_of_their_injections(study):
