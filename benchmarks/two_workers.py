@@ -7,7 +7,11 @@ The run with two workers stays in FOLDER.
 
 import shutil
 import sys
+import time
 from pathlib import Path
+
+import numpy as np
+import scipy.fft
 
 import gwdask
 from benchmarks.common import describe_machine, peak_megabytes
@@ -31,8 +35,18 @@ def measure(config: str, folder: Path, workers: int):
     return status
 
 
+def busy(_=None) -> float:
+    samples, start = np.ones((64, 1024), np.complex64), time.perf_counter()
+    for _ in range(8000):
+        scipy.fft.fft(samples)
+    return time.perf_counter() - start
+
+
 def main(folder: str, config: str = "demo") -> None:
     print(describe_machine())
+    with local_client(2) as client:
+        alone, together = client.submit(busy).result(), max(client.run(busy).values())
+    print(f"The machine's own ratio, for Fourier transforms: {2 * alone / together:.2f}")
     one, two = (measure(config, Path(folder, "run"), workers) for workers in (1, 2))
     for name, stage in one.stages.items():
         ratio = stage.seconds / two.stages[name].seconds

@@ -13,6 +13,7 @@ from gwdask.errors import FULL, InputError, ResourceError
 from gwdask.files import replacing
 from gwdask.paths import Location, PathLike, check_writable, full_path, locate
 from gwdask.pipeline.run_folder import Run
+from gwdask.strain.given import Strain, as_paths
 
 if TYPE_CHECKING:
     import pandas
@@ -52,7 +53,7 @@ def _plain_errors() -> Iterator[None]:
 @_plain_errors()
 def run(
     config: ConfigSource,
-    strain: PathLike | Iterable[PathLike] | None = None,
+    strain: Strain | None = None,
     out: PathLike | Location = "run",
     *,
     settings: Settings = None,
@@ -61,44 +62,43 @@ def run(
     scheduler: str | None = None,
     client: Client | None = None,
 ) -> Run:
-    """Search `strain` (stores, files or folders), or else simulated data, into the folder `out`.
+    """Search `strain` (paths or GWpy's series), or else simulated data, into the folder `out`.
 
     `config` is a preset's name, a YAML file or a mapping, and `settings` changes it by dotted key.
     The work is done by `workers` local processes (one a core); or by jobs that a `cluster` file
     describes; or on the cluster of a `scheduler`'s address or of a Dask `client`.
     """
     loaded, folder = load_config(config, settings), Run(out)
-    paths = [] if strain is None else _paths(strain)
-    from gwdask.pipeline.run import check_run, files_for_workers, run_search
-    from gwdask.pipeline.upkeep import recorded
+    with as_paths(strain) as paths:
+        from gwdask.pipeline.run import check_run, files_for_workers, run_search
+        from gwdask.pipeline.upkeep import recorded
 
-    venue, shared = (
-        _venue(workers, cluster, scheduler, client),
-        [folder.folder, *paths, *files_for_workers(loaded)],
-    )
-    check_run(loaded, paths, folder)
-    with recorded(folder), venue.connected(shared) as dask, _plain_errors():
-        run_search(dask, loaded, paths, folder)
+        venue = _venue(workers, cluster, scheduler, client)
+        check_run(loaded, paths, folder)
+        shared = [folder.folder, *paths, *files_for_workers(loaded)]
+        with recorded(folder), venue.connected(shared) as dask, _plain_errors():
+            run_search(dask, loaded, paths, folder)
     return folder
 
 
 @_plain_errors()
 def plan(
     config: ConfigSource,
-    strain: PathLike | Iterable[PathLike] | None = None,
+    strain: Strain | None = None,
     *,
     settings: Settings = None,
     workers: int | None = None,
     cluster: DeploymentSource | None = None,
 ) -> Estimate:
     """What `run` would take and give, starting from nothing. This starts and writes nothing."""
-    loaded, paths = load_config(config, settings), [] if strain is None else _paths(strain)
+    loaded = load_config(config, settings)
     from gwdask.pipeline.estimate import estimate_run
     from gwdask.pipeline.run import check_inputs
 
     venue = _venue(workers, cluster, None, None)
-    check_inputs(loaded, paths)
-    return estimate_run(loaded, paths, venue.most_workers)
+    with as_paths(strain) as paths:
+        check_inputs(loaded, paths)
+        return estimate_run(loaded, paths, venue.most_workers)
 
 
 @_plain_errors()
@@ -122,22 +122,27 @@ def clean(run: Run | PathLike | Location, *, triggers: bool = False) -> int:
 
 @_plain_errors()
 def ingest(
-    paths: PathLike | Iterable[PathLike],
+    paths: Strain,
     out: PathLike,
     *,
+    channels: str | Iterable[str] = (),
     chunk_seconds: int | None = None,
     workers: int | None = None,
     cluster: DeploymentSource | None = None,
     scheduler: str | None = None,
     client: Client | None = None,
 ) -> StrainStore:
-    """Copy the strain in `paths` (stores, files or folders) into one store at `out`."""
-    sources, target = _paths(paths), _store_folder(out)
+    """Copy the strain in `paths` (stores, files, folders or GWpy's series) into a store at `out`.
+
+    `channels` chooses among those of a detector's files.
+    """
+    target, chosen = _store_folder(out), [channels] if isinstance(channels, str) else list(channels)
     from gwdask.pipeline import ingest as stage
 
-    stage.check_sources(sources)
-    with _watched(_venue(workers, cluster, scheduler, client), [target, *sources]) as dask:
-        return stage.ingest(dask, sources, target, **_chunking(chunk_seconds))
+    with as_paths(paths) as sources:
+        stage.check_sources(sources, chosen)
+        with _watched(_venue(workers, cluster, scheduler, client), [target, *sources]) as dask:
+            return stage.ingest(dask, sources, target, channels=chosen, **_chunking(chunk_seconds))
 
 
 @_plain_errors()
@@ -191,7 +196,7 @@ def bank(
 
 @_plain_errors()
 def scan(
-    paths: PathLike | Iterable[PathLike],
+    paths: Strain,
     gps: float,
     out: PathLike | None = None,
     *,
@@ -204,12 +209,13 @@ def scan(
     `conditioning` by dotted key; nothing is gated unless it sets `conditioning.gate_snr`.
     """
     config = load_config({"conditioning": {"gate_snr": None}}, settings)
-    sources, target = _paths(paths), full_path(f"scan-{gps:.3f}.png" if out is None else out)
+    target = full_path(f"scan-{gps:.3f}.png" if out is None else out)
     check_writable(target.parent)
     from gwdask.pipeline import scan as stage
 
     shown = stage.DURATIONS if durations is None else sorted(set(durations))
-    return stage.scan(sources, gps, shown, config, target)
+    with as_paths(paths) as sources:
+        return stage.scan(sources, gps, shown, config, target)
 
 
 @_plain_errors()
@@ -241,14 +247,6 @@ def export(run: Run | PathLike | Location, format: str, out: PathLike) -> Path:
 
 def _as_run(run: Run | PathLike | Location) -> Run:
     return run if isinstance(run, Run) else Run(run)
-
-
-def _paths(paths: PathLike | Iterable[PathLike]) -> list[Location]:
-    given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-    # An empty glob or an unset shell variable must not pass for no strain, which is simulated.
-    if not given or "" in given:
-        raise InputError("The path of the strain is empty.")
-    return [locate(path) for path in given]
 
 
 def _store_folder(out: PathLike) -> Location:

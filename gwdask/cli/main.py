@@ -37,6 +37,10 @@ _Cluster = Annotated[
 _Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster that is running.")
 ]
+_Channels = Annotated[
+    list[str] | None,
+    typer.Option("--channel", metavar="NAME", help="The one to read in a detector; repeatable."),
+]
 _Run = Annotated[str, typer.Argument(help="A run folder.")]
 _Store = Annotated[str, typer.Option(metavar="STORE", help="The folder of the new strain store.")]
 _ChunkSeconds = Annotated[
@@ -44,10 +48,10 @@ _ChunkSeconds = Annotated[
 ]
 
 
-def _settings(changes: list[str] | None) -> dict[str, Any]:
+def _settings(changes: list[str] | None, channels: list[str] | None = None) -> dict[str, Any]:
     from gwdask.config.load import parse_changes
 
-    return parse_changes(changes or [])
+    return parse_changes(changes or []) | ({"channels": channels} if channels else {})
 
 
 def _show_version(asked: bool) -> None:
@@ -77,6 +81,7 @@ def run(
         ),
     ] = None,
     out: Annotated[str, typer.Option(metavar="DIR", help="The run folder.")] = "run",
+    channels: _Channels = None,
     changes: _Changes = None,
     workers: _Workers = None,
     cluster: _Cluster = None,
@@ -90,14 +95,16 @@ def run(
         from gwdask.cli.text import describe_estimate
 
         options: dict[str, Any] = {"workers": workers, "cluster": cluster}
-        estimate = gwdask.plan(config, strain or None, settings=_settings(changes), **options)
+        estimate = gwdask.plan(
+            config, strain or None, settings=_settings(changes, channels), **options
+        )
         print(describe_estimate(estimate))
         return
     result = gwdask.run(
         config,
         strain or None,
         out,
-        settings=_settings(changes),
+        settings=_settings(changes, channels),
         workers=workers,
         cluster=cluster,
         scheduler=scheduler,
@@ -131,17 +138,19 @@ def clean(
 
 @app.command()
 def ingest(
-    paths: Annotated[list[str], typer.Argument(help="HDF5 files, folders of them, or stores.")],
+    paths: Annotated[list[str], typer.Argument(help="Files, folders, LAL caches or stores.")],
     out: _Store,
+    channels: _Channels = None,
     chunk_seconds: _ChunkSeconds = None,
     workers: _Workers = None,
     cluster: _Cluster = None,
     scheduler: _Scheduler = None,
 ) -> None:
-    """Copy GWOSC, GWpy or PyCBC HDF5 files into one strain store."""
+    """Copy strain from HDF5, GWF or text files into one strain store."""
     store = gwdask.ingest(
         paths,
         out,
+        channels=channels or (),
         chunk_seconds=chunk_seconds,
         workers=workers,
         cluster=cluster,
@@ -196,7 +205,7 @@ def bank(
 
 @app.command()
 def scan(
-    path: Annotated[str, typer.Argument(help="A store, an HDF5 file or a folder of them.")],
+    path: Annotated[str, typer.Argument(help="A store, a file or a folder of files.")],
     gps: Annotated[float, typer.Argument(help="The GPS time to look at.")],
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="PNG, PDF or SVG. Default: scan-GPS.png.")
@@ -205,10 +214,15 @@ def scan(
         list[float] | None,
         typer.Option(metavar="SECONDS", help="A panel's span; repeatable. Default: 0.5, 2 and 8."),
     ] = None,
+    channels: _Channels = None,
     changes: _Changes = None,
 ) -> None:
     """Draw the Q-scan of one time in every detector."""
-    print(gwdask.scan(path, gps, out, durations=duration or None, settings=_settings(changes)))
+    print(
+        gwdask.scan(
+            path, gps, out, durations=duration or None, settings=_settings(changes, channels)
+        )
+    )
 
 
 @app.command()

@@ -5,6 +5,8 @@ arXiv:1908.05644) instead gives the samples of a hole the values that leave the 
 energy, so that no matched filter depends on what the hole held.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,7 +65,12 @@ def edge_energies(strain: Floats, input_rate: int, taps: Floats, sample_rate: in
 
 
 def gate_glitches(
-    whitened: Floats, taps: Floats, sample_rate: int, threshold: float, edges: Floats
+    whitened: Floats,
+    taps: Floats,
+    sample_rate: int,
+    threshold: float,
+    edges: Floats,
+    listed: Sequence[tuple[float, float]] = (),
 ) -> tuple[Floats, list[Gate]]:
     """Remove transients with an SNR above `threshold` within one second.
 
@@ -73,6 +80,7 @@ def gate_glitches(
         sample_rate: Hertz.
         threshold: The root of the whitened energy beyond that of noise.
         edges: The `edge_energies` of the strain.
+        listed: Ranges to remove in any case, in seconds from the first sample.
 
     Returns:
         The gated strain, and the gates in order of time.
@@ -85,6 +93,8 @@ def gate_glitches(
     hidden = np.maximum(edges - noise * len(taps) / tick, 0)
     holes[[0, -1]] |= hidden > threshold**2
     excess[[0, -1]] += hidden
+    for start, end in np.maximum(np.reshape(listed, (-1, 2)) * _TICKS_A_SECOND, 0):
+        holes[math.floor(start) : math.ceil(end)] = True
     if not holes.any():
         return whitened, []
 

@@ -1,5 +1,7 @@
 """All of conditioning, for one stretch of strain that has no gaps."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scipy.special import ndtr
@@ -41,9 +43,16 @@ def shortest_seconds(settings: ConditioningSettings) -> int:
 
 
 def condition_stretch(
-    strain: Floats, input_rate: int, settings: ConditioningSettings, f_low: float
+    strain: Floats,
+    input_rate: int,
+    settings: ConditioningSettings,
+    f_low: float,
+    listed: Sequence[tuple[float, float]] = (),
 ) -> Conditioned:
-    """Resample, whiten and gate whole seconds of finite strain, from `f_low` (hertz) upwards."""
+    """Resample, whiten and gate whole seconds of finite strain, from `f_low` (hertz) upwards.
+
+    The `listed` ranges, timed like the gates, are gated in any case.
+    """
     rate, edge = settings.sample_rate, corrupt_seconds(settings)
     widest = widest_band(f_low, min(input_rate, rate))
     spectra = BlockSpectra(strain, input_rate, rate, edge)
@@ -52,9 +61,10 @@ def condition_stretch(
     taps = design_taps(spectrum, band, rate, settings.psd_duration)
     whitened = whiten(spectra, taps, rate)[edge * rate : -edge * rate]
     gates: list[Gate] = []
-    if settings.gate_snr is not None:
+    if settings.gate_snr is not None or listed:
         edges = edge_energies(strain, input_rate, taps, rate)
-        whitened, gates = gate_glitches(whitened, taps, rate, settings.gate_snr, edges)
+        threshold = settings.gate_snr or math.inf
+        whitened, gates = gate_glitches(whitened, taps, rate, threshold, edges, listed)
     return Conditioned(whitened, taps, band, gates)
 
 

@@ -1,10 +1,15 @@
 """Settings of the road from raw strain to white noise."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator
 
-from gwdask.config.section import Section
+from gwdask.config.section import Detector, FullPath, Section
+
+Lists = Annotated[
+    Annotated[FullPath | None, Tag("<file>")] | Annotated[dict[Detector, FullPath], Tag("<each>")],
+    Discriminator(lambda value: "<each>" if isinstance(value, dict) else "<file>"),
+]
 
 
 class ConditioningSettings(Section):
@@ -23,6 +28,12 @@ class ConditioningSettings(Section):
     """Transients with more than this SNR within a second are gated; null gates nothing."""
     span: tuple[int, int] | None = None
     """The GPS start and end of the time to analyse. Unset, it is all that the strain has."""
+    segments: Lists = None
+    """A [list](strain.md#lists) of the only times to analyse: one file, or `{H1: file, ...}`."""
+    vetoes: Lists = None
+    """Likewise, of times in which nothing counts, though they are filtered."""
+    gates: Lists = None
+    """Likewise, of glitches to remove besides those that `gate_snr` finds."""
 
     @field_validator("span")
     @classmethod

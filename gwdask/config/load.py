@@ -20,6 +20,7 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 # These map names to values, so a new value replaces the old instead of adding to it.
 _REPLACED_WHOLE = {"detectors", "known_events"}
 _PATHS = ("inspiral.bank", "simulation.recolour", "inspiral.model", "forest.model", "burst.model")
+_LISTS = ("conditioning.segments", "conditioning.vetoes", "conditioning.gates")
 _SECTIONS = {
     key.rpartition(".")[2]
     for key, field in dotted_keys().items()
@@ -84,7 +85,7 @@ def _with_paths_from(folder: Path, settings: Mapping[str, Any], key: str = "") -
         elif isinstance(value, str) and value:
             is_curve = inner == "inspiral.bank.noise_curve" or key == "simulation.detectors."
             is_name = value.isidentifier() and not (folder / value).is_file()
-            if inner in _PATHS or (is_curve and not is_name):
+            if inner in _PATHS or inner.startswith(_LISTS) or (is_curve and not is_name):
                 found[name] = str(full_path(value, folder))
     return found
 

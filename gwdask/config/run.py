@@ -1,6 +1,8 @@
 """The whole configuration."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
 
 from gwdask.config.burst import BurstSettings
 from gwdask.config.conditioning import ConditioningSettings
@@ -8,7 +10,7 @@ from gwdask.config.forest import ForestSettings
 from gwdask.config.injections import InjectionSets
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.config.qtransform import QTransformSettings
-from gwdask.config.section import Searches, Section
+from gwdask.config.section import Searches, Section, as_list
 from gwdask.config.simulation import SimulationSettings
 
 
@@ -26,6 +28,8 @@ class Config(Section):
 
     searches: Searches = ("inspiral",)
     """The searches to run. `inspiral` is the matched filter, and `burst` the coherent search."""
+    channels: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """The channels to read, such as `H1:GDS-CALIB_STRAIN`, where a detector has several."""
     conditioning: ConditioningSettings = ConditioningSettings()
     inspiral: InspiralSettings = InspiralSettings()
     qtransform: QTransformSettings = QTransformSettings()

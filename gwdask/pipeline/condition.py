@@ -1,6 +1,7 @@
 """The conditioning stage: which time is whitened, in which chunks, and what is left live."""
 
-from bisect import bisect_left
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import partial
@@ -19,10 +20,12 @@ from gwdask.conditioning.stretch import (
     shortest_seconds,
 )
 from gwdask.config.conditioning import ConditioningSettings
+from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError
 from gwdask.paths import Location
 from gwdask.pipeline.stage import Covering, Stage, content_key
 from gwdask.pipeline.whitened import FORMAT_VERSION, DetectorRecord, WhitenedStrain
+from gwdask.strain.lists import list_of, read_gates, read_segments
 from gwdask.strain.segments import Search, excluded_segments, science_segments, veto_segments
 from gwdask.strain.store import StrainStore
 
@@ -43,10 +46,25 @@ class _Plan:
         science = science_segments(store, detector, search)
         outside = science - segmentlist([segment(settings.span)] if settings.span else science)
         science -= outside
+        unlisted = segmentlist()
+        if path := list_of(settings.segments, detector):
+            whole = (
+                segment(math.ceil(start), math.floor(end))
+                for start, end in read_segments(path)
+                if math.ceil(start) < math.floor(end)
+            )
+            unlisted = science - segmentlist(whole)
+            science -= unlisted
+        vetoed = (
+            read_segments(path) if (path := list_of(settings.vetoes, detector)) else segmentlist()
+        )
+        self.gates = (
+            read_gates(path) if (path := list_of(settings.gates, detector)) else segmentlist()
+        )
         edge, shortest = corrupt_seconds(settings), shortest_seconds(settings)
         long_enough = segmentlist(span for span in science if abs(span) >= shortest)
         whitened = segmentlist(span.contract(edge) for span in long_enough)
-        self.live = whitened - veto_segments(store, detector, search)
+        self.live = whitened - veto_segments(store, detector, search) - vetoed
 
         self.lost: dict[str, segmentlist] = {}
         """The time that is not live, each second under the first reason that applies to it."""
@@ -54,8 +72,10 @@ class _Plan:
         for reason, spans in [
             *excluded_segments(store, detector, search).items(),
             ("outside conditioning.span", outside),
+            ("outside conditioning.segments", unlisted),
             (f"segment shorter than {shortest} s", science - long_enough),
             ("segment edge", long_enough - whitened),
+            ("in conditioning.vetoes", whitened & vetoed),
         ]:
             if fresh := spans - counted:
                 self.lost[reason] = fresh
@@ -69,6 +89,25 @@ class _Plan:
                     max(first - _OVERLAP * edge, int(start) - edge),
                     min(last + _OVERLAP * edge, int(end) + edge),
                 )
+
+    def listed_gates(self, window: tuple[int, int]) -> list[tuple[float, float]]:
+        """The user's that touch a window."""
+        first = bisect_right(self.gates, window[0], key=itemgetter(1))
+        return list(
+            map(tuple, self.gates[first : bisect_left(self.gates, window[1], key=itemgetter(0))])
+        )
+
+
+def check_lists(settings: ConditioningSettings) -> None:
+    """Raise `InputError` for a list of segments, vetoes or gates that cannot be read."""
+    for lists, read in (
+        (settings.segments, read_segments),
+        (settings.vetoes, read_segments),
+        (settings.gates, read_gates),
+    ):
+        for path in {list_of(lists, name) for name in DETECTORS} - {None}:
+            assert path
+            read(path)
 
 
 def analysable_segments(
@@ -101,7 +140,14 @@ def condition(
             )
 
     windows = {name: list(plan.windows.items()) for name, plan in plans.items()}
-    inputs = store.fingerprint, windows, settings.model_dump(exclude={"span"}), float(f_low)
+    shaping = settings.model_dump(exclude={"span", "segments", "vetoes", "gates"})
+    inputs = (
+        store.fingerprint,
+        windows,
+        shaping,
+        [plan.gates for plan in plans.values()],
+        float(f_low),
+    )
     key = content_key(_VERSION, FORMAT_VERSION, *inputs)
     output = WhitenedStrain(Stage("conditioning", parent / key, key), settings.sample_rate, search)
     chunks = {
@@ -111,13 +157,18 @@ def condition(
     }
 
     def part(own: ConditioningSettings, name: str) -> Covering[dict[str, Any]]:
-        work = partial(_condition_chunk, store, own, f_low, output, *chunks[name])
+        detector, _, window = chunks[name]
+        listed = plans[detector].listed_gates(window)
+        work = partial(_condition_chunk, store, own, f_low, output, *chunks[name], listed)
         return Covering(work, chunks[name][:1], *chunks[name][1])
 
     results = output.stage.run(client, {name: part(settings, name) for name in chunks})
 
     shared = _shared_gates(
-        (chunks[name][0], gate["peak"]) for name in chunks for gate in results[name]["gates"]
+        (chunks[name][0], gate["peak"])
+        for name in chunks
+        for gate in results[name]["gates"]
+        if gate["peak"] not in plans[chunks[name][0]].gates
     )
     ungated = settings.model_copy(update={"gate_snr": None})
     peaks = {name: sorted(peak for own, peak in shared if own == name) for name in plans}
@@ -177,10 +228,12 @@ def _condition_chunk(
     detector: str,
     chunk: tuple[int, int],
     window: tuple[int, int],
+    listed: list[tuple[float, float]],
 ) -> dict[str, Any]:
     strain = store.read(detector, *window)
-    result = condition_stretch(strain, store.sample_rate(detector), settings, f_low)
     (start, end), epoch, rate = chunk, window[0] + corrupt_seconds(settings), settings.sample_rate
+    listed = [(first - epoch, last - epoch) for first, last in listed]
+    result = condition_stretch(strain, store.sample_rate(detector), settings, f_low, listed)
     owned = result.whitened[(start - epoch) * rate : (end - epoch) * rate]
     output.write_chunk(detector, start, owned, result.taps)
     gates = [

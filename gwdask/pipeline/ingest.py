@@ -1,5 +1,6 @@
 """Bringing the user's strain files into a store."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -21,13 +22,13 @@ _VERSION = 1
 _MOST_NOTICES = 5
 
 
-def check_sources(paths: Paths) -> None:
+def check_sources(paths: Paths, channels: Sequence[str] = ()) -> None:
     """Raise `InputError` if these stores, files or folders are unusable, without a cluster.
 
     It reads every file's metadata and each detector's first valid seconds, so damage or a
     conflict further in comes to light only while ingesting.
     """
-    take_inventory(paths)
+    take_inventory(paths, channels)
 
 
 def ingest(
@@ -35,30 +36,33 @@ def ingest(
     paths: Paths,
     out: PathLike | Location,
     chunk_seconds: int = DEFAULT_CHUNK_SECONDS,
+    channels: Sequence[str] = (),
 ) -> StrainStore:
     """Copy the strain in these stores, files or folders into one store at `out`.
 
     A store that is there already is replaced once the new one is complete.
     """
-    return _ingest(client, take_inventory(paths), locate(out), chunk_seconds)
+    return _ingest(client, take_inventory(paths, channels), locate(out), chunk_seconds)
 
 
-def open_strain(client: Client, paths: Paths, scratch: Location) -> StrainStore:
+def open_strain(
+    client: Client, paths: Paths, scratch: Location, channels: Sequence[str] = ()
+) -> StrainStore:
     """The strain in `paths` as one store: a lone store itself, or else a copy under `scratch`.
 
     The copy is used again for as long as the files do not change.
     """
-    inventory = take_inventory(paths)
+    inventory = take_inventory(paths, channels)
     if len(inventory.stores) == 1 and not inventory.files:
         return inventory.stores[0]
     out = scratch / f"ingested-{inventory_key(inventory, DEFAULT_CHUNK_SECONDS)}"
     return _ingest(client, inventory, out, DEFAULT_CHUNK_SECONDS)
 
 
-def can_ingest_again(paths: Paths, key: str) -> bool:
+def can_ingest_again(paths: Paths, channels: Sequence[str], key: str) -> bool:
     """Whether these still hold what `open_strain` made the store with this `key` from."""
     try:
-        return inventory_key(take_inventory(paths), DEFAULT_CHUNK_SECONDS) == key
+        return inventory_key(take_inventory(paths, channels), DEFAULT_CHUNK_SECONDS) == key
     except InputError:
         return False
 
@@ -112,7 +116,9 @@ def inventory_key(inventory: Inventory, chunk_seconds: int) -> str:
         for status in [path.stat()]
     ]
     stores = [(store.fingerprint, store.origins, store.simulated) for store in inventory.stores]
-    return content_key(_VERSION, FORMAT_VERSION, sorted(files), sorted(stores), chunk_seconds)
+    return content_key(
+        _VERSION, FORMAT_VERSION, sorted(files), sorted(stores), inventory.channels, chunk_seconds
+    )
 
 
 def _signals_of(stores: list[StrainStore]) -> Columns | None:

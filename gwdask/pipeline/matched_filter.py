@@ -26,7 +26,7 @@ from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.signals.waveforms import Binaries
 
-_VERSION = 2
+_VERSION = 3
 CHUNKS_IN_TASK = 32
 """A task makes its own waveforms, which takes about a tenth as long as filtering so many."""
 # The samples that are filtered together, which bounds a task's memory.
@@ -140,7 +140,9 @@ def filter_strain(
         for start, end in whitened.chunks(name)
     )
     parts = {}
-    for spans in even_parts(chunks, CHUNKS_IN_TASK):
+    # An even number of tasks, so that a short run leaves no worker of two idle.
+    runs = math.ceil(len(chunks) / CHUNKS_IN_TASK)
+    for spans in equal_parts(chunks, runs + (runs > 1 and runs * len(templates.slices) % 2)):
         extent = {span.detector for span in spans}, spans[0].start, max(own.end for own in spans)
         for index in range(len(templates.slices)):
             name = f"{spans[0].detector}-{spans[0].start}-{index}"
@@ -162,7 +164,11 @@ def over_spans[Result](work: Callable[[], Result], spans: list[Span]) -> Coverin
 
 def even_parts[Item](items: list[Item], most: int) -> list[list[Item]]:
     """The fewest runs of at most `most` items, as equal as can be."""
-    count = math.ceil(len(items) / most)
+    return equal_parts(items, math.ceil(len(items) / most))
+
+
+def equal_parts[Item](items: list[Item], count: int) -> list[list[Item]]:
+    """So many runs of them."""
     return [
         items[len(items) * part // count : len(items) * (part + 1) // count]
         for part in range(count)

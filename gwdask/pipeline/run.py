@@ -18,7 +18,7 @@ from gwdask.pipeline import burst as burst_search
 from gwdask.pipeline.bank import obtain_bank
 from gwdask.pipeline.candidates import merge_candidates
 from gwdask.pipeline.catalogue import compile_catalogue, with_combined_rates
-from gwdask.pipeline.condition import analysable_segments, condition
+from gwdask.pipeline.condition import analysable_segments, check_lists, condition
 from gwdask.pipeline.ingest import check_sources, open_strain
 from gwdask.pipeline.injection_plan import check_injections
 from gwdask.pipeline.inspiral import search_inspiral
@@ -59,9 +59,10 @@ def check_inputs(config: Config, strain: Sequence[Location]) -> None:
             load_model(config.forest.model)
     if "burst" in config.searches:
         burst_search.check_bursts(config)
+    check_lists(config.conditioning)
     check_injections(config)
     if strain:
-        check_sources(strain)
+        check_sources(strain, config.channels)
     else:
         _check_span(config)
         check_simulation(config.simulation)
@@ -92,7 +93,7 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
     """Search `strain`, or else simulated data, doing only what the claimed folder does not hold."""
     folder = run.folder
     if strain:
-        store = open_strain(client, strain, folder / "strain")
+        store = open_strain(client, strain, folder / "strain", config.channels)
     else:
         say("No strain was given, so this run analyses simulated data.")
         store = simulated_strain(client, config.simulation, folder / "strain")

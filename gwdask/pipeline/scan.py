@@ -69,7 +69,7 @@ def scan(
     if out.is_dir():
         raise InputError(f"{out} is a folder, and the figure needs a file.")
 
-    inventory = take_inventory(paths)
+    inventory = take_inventory(paths, config.channels)
     scans, left_out = {}, {}
     for detector, index in inventory.by_detector().items():
         try:

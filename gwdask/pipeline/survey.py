@@ -32,7 +32,7 @@ def survey_data(config: Config, strain: Sequence[Location]) -> Data:
     """Of `strain`, or else of the simulation."""
     simulation, settings = config.simulation, config.conditioning
     if strain:
-        inventory = take_inventory(strain)
+        inventory = take_inventory(strain, config.channels)
         if len(inventory.stores) == 1 and not inventory.files:
             search: Search = "CBC" if "inspiral" in config.searches else "BURST"
             return Data(analysable_segments(inventory.stores[0], settings, search), {}, {}, {})

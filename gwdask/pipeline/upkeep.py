@@ -80,14 +80,15 @@ def clean_run(run: Run, triggers: bool) -> int:
 
 def _spare_stores(run: Run) -> list[Location]:
     """The run's own copies of strain that can be made again as they are."""
-    spare, sources = [], run.summary["strain"]
+    summary, spare = run.summary, []
+    sources, channels = summary["strain"], summary["config"]["channels"]
     for store in keyed_folders(run.folder / "strain", []):
         if not (attributes := store_attributes(store)):
             continue
         if store.name.startswith("simulated-"):
             if not sources and not attributes["simulation"]["recolour"]:
                 spare.append(store)
-        elif sources and can_ingest_again(sources, attributes["key"]):
+        elif sources and can_ingest_again(sources, channels, attributes["key"]):
             spare.append(store)
     return spare
 

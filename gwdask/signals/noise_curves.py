@@ -11,7 +11,7 @@ import numpy as np
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
-from gwdask.signals.text_tables import numeric_rows
+from gwdask.text_tables import numeric_rows
 
 # LALSimulation's name, and the hertz at which its table ends: it extrapolates wildly from there.
 _NAMED = {

@@ -14,7 +14,7 @@ from scipy.interpolate import CubicSpline
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
-from gwdask.signals.text_tables import numeric_rows
+from gwdask.text_tables import numeric_rows
 
 LONGEST_RINGDOWN = 3.0
 """Seconds after a waveform's peak."""

@@ -7,25 +7,29 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-import h5py
+import numpy as np
 
+from gwdask.arrays import Floats
+from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError
-from gwdask.paths import Location, PathLike, locate, reachable
+from gwdask.paths import Location, PathLike, locate
 from gwdask.strain.drafts import finish_interrupted_move, is_begun
-from gwdask.strain.hdf5 import hdf5_sources, unsupported_format
+from gwdask.strain.formats import Format, cached_files, file_sources, format_of
+from gwdask.strain.frames import Sampling
 from gwdask.strain.layout import COMPLETION_MARK, DRAFT, merged_spans
 from gwdask.strain.masks import STATE, State
 from gwdask.strain.sources import Source, SourceIndex, merge_sources, stored_sources
 from gwdask.strain.store import StrainStore
+from gwdask.strain.text import has_gwosc_header
 
 Paths = Sequence[PathLike | Location]
 
 _MOST_FILES = 200_000
-_HDF5_SUFFIX = re.compile(r"\.(h5|hdf5?)(\.gz)?$", re.IGNORECASE)
-_FRAME_SIGNATURE = b"IGWD\0"
-_TEXT_SUFFIX = re.compile(r"\.(txt|csv|dat)(\.gz)?$", re.IGNORECASE)
+_BINARY_SUFFIX = re.compile(r"\.(h5|hdf5?|gwf)(\.gz)?$", re.IGNORECASE)
 _GWOSC_TEXT_NAME = re.compile(r"[A-Z]-[A-Z]\d_(GW|L)OSC[^.]*\.txt(\.gz)?$")
 _PROBE_SECONDS = 16
+# Strain is below this even at a few hertz, and whitened or scaled strain is far above.
+_LARGEST_STRAIN = 1e-10
 # Less than this is the rounding of a GPS time to double precision.
 _SHIFT_WORTH_TELLING = 1e-6
 
@@ -39,6 +43,9 @@ class Inventory:
     files: list[Path] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     """What the user should know was passed over or changed."""
+    channels: Sequence[str] = ()
+    """Those that the user has chosen."""
+    sampling: Sampling = field(default_factory=dict)
 
     def by_detector(self) -> dict[str, SourceIndex]:
         """The sources of each detector, in alphabetical order."""
@@ -55,17 +62,22 @@ def is_store(path: Location) -> bool:
     return os.path.lexists(path / COMPLETION_MARK) or os.path.lexists(path / DRAFT)
 
 
-def take_inventory(paths: Paths) -> Inventory:
+def take_inventory(paths: Paths, channels: Sequence[str] = ()) -> Inventory:
     """Read the metadata of each store, file and folder of files, and refuse what is unusable."""
     if not paths:
         raise InputError("No strain was given.")
-    inventory = Inventory()
+    inventory = Inventory(channels=sorted(channels))
     seen: set[Location] = set()
     try:
         for path in sorted(map(locate, paths), key=str):
             _add_path(inventory, path, seen)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+    missing = {name[:2].upper() for name in channels} & set(
+        DETECTORS
+    ) - inventory.by_detector().keys()
+    for detector in sorted(missing):
+        raise InputError(f"The strain has none of the channels of {detector} that were asked for.")
     for detector, index in inventory.by_detector().items():
         _require_one_rate(detector, index.sources)
         _require_a_valid_second(detector, index)
@@ -86,33 +98,39 @@ def _add_path(inventory: Inventory, path: Location, seen: set[Location]) -> None
         raise InputError(f"{path} is not a strain store. Ingest files into one from a disk.")
     elif path.is_dir():
         _add_folder(inventory, path, seen)
-    elif not _is_hdf5(path):
-        raise _not_hdf5(path)
-    elif not _add_hdf5(inventory, path, seen):
-        raise InputError(f"{path} is an HDF5 file, but holds no strain from GWOSC, GWpy or PyCBC.")
+    elif (kind := format_of(path)) == "cache":
+        for file in cached_files(path):
+            if not file.is_file():
+                raise InputError(f"{path} lists {file}, which is not a file.")
+            _add_file(inventory, file, format_of(file), seen, required=True)
+    else:
+        _add_file(inventory, path, kind, seen, required=True)
 
 
 def _add_folder(inventory: Inventory, folder: Path, seen: set[Location]) -> None:
     files = list(islice(_walk(folder, set(), inventory.notices), _MOST_FILES + 1))
     if len(files) > _MOST_FILES:
         raise InputError(f"{folder} holds over {_MOST_FILES:,} files. Name a smaller folder.")
-    strain_names = set()
-    others = []
-    for path in files:
-        if not _is_hdf5(path):
-            others.append(path)
-        elif _add_hdf5(inventory, path, seen):
-            strain_names.add(_without_suffixes(path))
-        else:
-            inventory.notices.append(f"Passed over {path}: it holds no strain.")
-    # Leaving out what is surely strain would change the result, unless it is here as HDF5 too.
-    for path in others:
-        other_format = _is_frame(path) or _GWOSC_TEXT_NAME.match(path.name)
-        has_twin = _without_suffixes(path) in strain_names
-        if _HDF5_SUFFIX.search(path.name) or (other_format and not has_twin):
-            raise _not_hdf5(path)
-    if not strain_names:
-        raise InputError(f"{folder} holds no HDF5 strain files from GWOSC, GWpy or PyCBC.")
+    kinds, read = {path: format_of(path) for path in files}, set()
+    # GWOSC offers the same data in three formats, of which the first is the quickest to read.
+    for kind in ("hdf5", "frame", "other"):
+        for path in (path for path in files if kinds[path] == kind):
+            name = path.with_name(Path(path.name.removesuffix(".gz")).stem)
+            if kind == "other" and _BINARY_SUFFIX.search(path.name):
+                # Leaving out what is surely meant as strain would change the result.
+                _add_file(inventory, path, kind, seen, required=True)
+            elif kind != "hdf5" and (name in read or (kind == "other" and not _is_text(path))):
+                continue
+            elif _add_file(inventory, path, kinds[path], seen, required=False):
+                read.add(name)
+            else:
+                inventory.notices.append(f"Passed over {path}: it holds no strain.")
+    if not read:
+        raise InputError(f"{folder} holds no strain in HDF5, GWF or GWOSC's text.")
+
+
+def _is_text(path: Path) -> bool:
+    return bool(_GWOSC_TEXT_NAME.match(path.name)) or (path.is_file() and has_gwosc_header(path))
 
 
 def _walk(folder: Path, visited: set[Path], notices: list[str]) -> Iterator[Path]:
@@ -129,11 +147,18 @@ def _walk(folder: Path, visited: set[Path], notices: list[str]) -> Iterator[Path
             yield from _walk(path, visited, notices)
 
 
-def _add_hdf5(inventory: Inventory, path: Path, seen: set[Location]) -> bool:
-    """Add the strain in an HDF5 file, once however often it is named; tell whether it has any."""
+def _add_file(
+    inventory: Inventory, path: Path, kind: Format, seen: set[Location], required: bool
+) -> bool:
+    """Add the strain in a file, once however often it is named; tell whether it has any."""
     if path.resolve() in seen:
         return True
-    sources = hdf5_sources(path)
+    sources = file_sources(path, kind, inventory.channels, inventory.sampling)
+    if required and not sources:
+        asked = " in the channels that were asked for" * bool(inventory.channels)
+        raise InputError(
+            f"{path} is an HDF5 file, but holds no strain{asked or ' from GWOSC, GWpy or PyCBC'}."
+        )
     if sources:
         seen.add(path.resolve())
         inventory.files.append(path)
@@ -143,38 +168,6 @@ def _add_hdf5(inventory: Inventory, path: Path, seen: set[Location]) -> bool:
             f"Moved the samples of {path} by {shift * 1e6:.0f} µs, to put one on each whole second."
         )
     return bool(sources)
-
-
-def _is_hdf5(path: Path) -> bool:
-    # Reading first lets an unreadable file raise an error that names it.
-    return bool(_head(path) and h5py.is_hdf5(path))
-
-
-def _is_frame(path: Path) -> bool:
-    return _head(path) == _FRAME_SIGNATURE
-
-
-def _head(path: Path) -> bytes:
-    if not reachable(path).is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(len(_FRAME_SIGNATURE))
-
-
-def _without_suffixes(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
-
-
-def _not_hdf5(path: Path) -> InputError:
-    if not path.exists():
-        return InputError(f"{path} is a link to a file that does not exist.")
-    if not _head(path):
-        return InputError(f"{path} is empty.")
-    if _is_frame(path):
-        return unsupported_format(path, "a GWF frame file")
-    if _TEXT_SUFFIX.search(path.name):
-        return unsupported_format(path, "text")
-    return InputError(f"{path} is not an HDF5 file, which is the only format of strain read.")
 
 
 def _require_one_rate(detector: str, sources: Sequence[Source]) -> None:
@@ -196,6 +189,7 @@ def _require_a_valid_second(detector: str, index: SourceIndex) -> None:
             block = merge_sources(index.near(start, end), index.sample_rate, start, end)
             states.update(block.masks[STATE].tolist())
             if State.VALID in states:
+                _require_strain(detector, index, block.strain[block.masks[STATE] == State.VALID])
                 return
     rate = index.sample_rate
     stretches = merged_spans((one.first_sample, one.end_sample) for one in index.sources)
@@ -210,6 +204,14 @@ def _require_a_valid_second(detector: str, index: SourceIndex) -> None:
     )
 
 
+def _require_strain(detector: str, index: SourceIndex, samples: Floats) -> None:
+    if (size := np.median(abs(samples))) > _LARGEST_STRAIN:
+        raise InputError(
+            f"The {detector} data in {_some(one.path for one in index.sources)} are far too large "
+            f"for strain ({size:.0e}). Give it unwhitened, and not scaled by pycbc.DYN_RANGE_FAC."
+        )
+
+
 def _some(paths: Iterable[Location]) -> str:
-    first, *others = sorted(set(paths))
+    first, *others = sorted(set(map(str, paths)))
     return f"{first} and {len(others)} more" if others else str(first)

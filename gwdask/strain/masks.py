@@ -67,6 +67,17 @@ def passing_masks(seconds: int) -> Masks:
     return np.repeat(column, seconds, axis=1)
 
 
+def flags_by_name(
+    flags: type[IntFlag], values: NDArray[Any], names: list[str]
+) -> NDArray[np.uint8]:
+    """Move a file's bits to where `flags` has them. A flag that the file lacks is passed."""
+    mask = np.full(len(values), sum(flags), np.uint8)
+    for bit, name in enumerate(names):
+        if name in flags.__members__:
+            mask[(values.astype(np.int64) >> bit) & 1 == 0] &= sum(flags) - flags[name]
+    return mask
+
+
 def true_runs(flags: Booleans) -> NDArray[np.intp]:
     """The half-open index ranges in which `flags` is true, shaped (runs, 2)."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

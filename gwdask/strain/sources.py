@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -34,6 +35,27 @@ class Source(ABC):
     @abstractmethod
     def read(self, start: int, end: int) -> tuple[Floats, Masks]:
         """The samples that it has in these seconds of its `span`, and the seconds' masks."""
+
+
+@dataclass(frozen=True)
+class FileSource(Source):
+    """Samples in a file of the user's."""
+
+    shift: float
+    """Seconds by which they were moved, to put one on each whole second."""
+
+    @property
+    def file(self) -> Path:
+        """The `path`, which is on a disk."""
+        return Path(str(self.path))
+
+    def samples(self, start: int, end: int) -> slice:
+        """Which of them lie in these seconds."""
+        return slice(*(max(gps * self.sample_rate - self.first_sample, 0) for gps in (start, end)))
+
+    def rows(self, start: int, end: int) -> slice:
+        """Which of its seconds these are."""
+        return slice(start - self.span[0], end - self.span[0])
 
 
 @dataclass(frozen=True)
@@ -126,5 +148,5 @@ def _conflict(source: Source, earlier: list[Source], sample: int) -> InputError:
     others = {str(one.path) for one in earlier if one.first_sample <= sample < one.end_sample}
     return InputError(
         f"{source.path} and {', '.join(sorted(others))} hold different {source.detector} strain "
-        f"for GPS {sample / source.sample_rate:.3f}. Give only one of them."
+        f"for GPS {sample / source.sample_rate:.3f}. Give only one of them, or choose a --channel."
     )

@@ -56,7 +56,7 @@ def refused(command, run):
         ("--strain ~nobody-here/a.h5", "does not exist"),
         ("--strain=", "is empty"),
         ("--strain cut.h5", "truncated"),
-        ("--strain notes/thesis.tex", "not an HDF5 file"),
+        ("--strain notes/thesis.tex", "is not strain in HDF5"),
         ("--strain run/bank.hdf", "holds no strain"),
         ("--strain nan.h5", "NaN"),
         ("--strain flat.h5", "flat"),

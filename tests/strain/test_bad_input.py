@@ -38,9 +38,9 @@ def good(tmp_path, noise, write_gwosc):
     ("name", "content", "cause"),
     [
         ("a.hdf5", b"", "is empty"),
-        ("a.hdf5", b"<html>Not found</html>", "not an HDF5 file"),
-        ("a.gwf", b"IGWD\0\10", "GWF frame file, which gwdask cannot read yet"),
-        (f"V-V1_GWOSC-{T}-32.txt.gz", b"\x1f\x8b", "text, which gwdask cannot read yet"),
+        ("a.hdf5", b"<html>Not found</html>", "is not strain in HDF5"),
+        ("a.gwf", b"IGWD\0\10", "truncated or damaged"),
+        (f"V-V1_GWOSC-{T}-32.txt.gz", b"\x1f\x8b", "truncated or damaged"),
     ],
 )
 def test_other_formats_alone_or_beside_good_files(good, name, content, cause):
@@ -54,7 +54,7 @@ def test_other_formats_alone_or_beside_good_files(good, name, content, cause):
 def test_missing_truncated_and_foreign(tmp_path, good):
     assert "does not exist" in refusal(tmp_path / "nowhere")
     (tmp_path / "nothing").mkdir()
-    assert "holds no HDF5 strain" in refusal(tmp_path / "nothing")
+    assert "holds no strain" in refusal(tmp_path / "nothing")
     FrequencySeries(np.ones(9), df=1 / 1024, name="H1:STRAIN").write(tmp_path / "asd.h5")
     assert "holds no strain" in refusal(tmp_path / "asd.h5")
     write_json(tmp_path / "other/zarr.json", {"attributes": {}})
