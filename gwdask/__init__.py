@@ -12,10 +12,14 @@ __all__ = [
     "bank",
     "clean",
     "compare",
+    "explain",
     "export",
+    "fetch",
     "ingest",
+    "init",
     "load_config",
     "plan",
+    "rank",
     "run",
     "scan",
     "simulate",
@@ -23,7 +27,22 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from gwdask.api import bank, clean, compare, export, ingest, plan, run, scan, simulate, status
+    from gwdask.api import (
+        bank,
+        clean,
+        compare,
+        explain,
+        export,
+        fetch,
+        ingest,
+        init,
+        plan,
+        rank,
+        run,
+        scan,
+        simulate,
+        status,
+    )
     from gwdask.config.load import load_config
     from gwdask.pipeline.run_folder import Run
 else:

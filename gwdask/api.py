@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from gwdask.config.load import ConfigSource, load_config
 from gwdask.errors import FULL, InputError, ResourceError
 from gwdask.files import replacing
 from gwdask.paths import Location, PathLike, check_writable, full_path, locate
-from gwdask.pipeline.run_folder import Run
+from gwdask.pipeline.run_folder import Run, check_folder
 from gwdask.strain.given import Strain, as_paths
 
 if TYPE_CHECKING:
@@ -23,7 +22,9 @@ if TYPE_CHECKING:
     from gwdask.cluster.watch import Status
     from gwdask.config.deployment import DeploymentSource
     from gwdask.pipeline.estimate import Estimate
+    from gwdask.pipeline.explain import Explanation
     from gwdask.pipeline.scan import Scan
+    from gwdask.strain.open_data import Order, Time
     from gwdask.strain.store import StrainStore
 
 Settings = Mapping[str, Any] | None
@@ -56,6 +57,8 @@ def run(
     strain: Strain | None = None,
     out: PathLike | Location = "run",
     *,
+    event: str | None = None,
+    span: tuple[Time, Time] | None = None,
     settings: Settings = None,
     workers: int | None = None,
     cluster: DeploymentSource | None = None,
@@ -64,16 +67,26 @@ def run(
 ) -> Run:
     """Search `strain` (paths or GWpy's series), or else simulated data, into the folder `out`.
 
+    In place of strain, an `event`'s name or a `span` of GPS times or dates has GWOSC's fetched.
     `config` is a preset's name, a YAML file or a mapping, and `settings` changes it by dotted key.
     The work is done by `workers` local processes (one a core); or by jobs that a `cluster` file
     describes; or on the cluster of a `scheduler`'s address or of a Dask `client`.
     """
     loaded, folder = load_config(config, settings), Run(out)
     with as_paths(strain) as paths:
-        from gwdask.pipeline.run import check_run, files_for_workers, run_search
+        from gwdask.pipeline.run import check_run, check_settings, files_for_workers, run_search
         from gwdask.pipeline.upkeep import recorded
 
         venue = _venue(workers, cluster, scheduler, client)
+        if order := _order(strain, event, span):
+            from gwdask.pipeline.fetch import fetch_files
+
+            loaded = load_config(
+                loaded, {"conditioning.span": loaded.conditioning.span or order.span}
+            )
+            check_folder(folder)
+            check_settings(loaded)
+            paths += fetch_files(order)
         check_run(loaded, paths, folder)
         shared = [folder.folder, *paths, *files_for_workers(loaded)]
         with recorded(folder), venue.connected(shared) as dask, _plain_errors():
@@ -86,6 +99,8 @@ def plan(
     config: ConfigSource,
     strain: Strain | None = None,
     *,
+    event: str | None = None,
+    span: tuple[Time, Time] | None = None,
     settings: Settings = None,
     workers: int | None = None,
     cluster: DeploymentSource | None = None,
@@ -93,11 +108,14 @@ def plan(
     """What `run` would take and give, starting from nothing. This starts and writes nothing."""
     loaded = load_config(config, settings)
     from gwdask.pipeline.estimate import estimate_run
-    from gwdask.pipeline.run import check_inputs
+    from gwdask.pipeline.run import check_settings, check_strain
 
     venue = _venue(workers, cluster, None, None)
+    check_settings(loaded)
+    if order := _order(strain, event, span):
+        return estimate_run(loaded, order, venue.most_workers)
     with as_paths(strain) as paths:
-        check_inputs(loaded, paths)
+        check_strain(loaded, paths)
         return estimate_run(loaded, paths, venue.most_workers)
 
 
@@ -146,6 +164,53 @@ def ingest(
 
 
 @_plain_errors()
+def fetch(
+    what: str | tuple[Time, Time],
+    out: PathLike,
+    *,
+    seconds: int | None = None,
+    workers: int | None = None,
+    client: Client | None = None,
+) -> StrainStore:
+    """Download GWOSC's strain and masks into a store at `out`.
+
+    `what` is an event's name, for 4,096 or so many `seconds` round it; or two GPS times or dates.
+    """
+    from gwdask.pipeline import ingest as stage
+    from gwdask.pipeline.fetch import fetch_files
+    from gwdask.strain.open_data import order_for
+
+    target, venue = _store_folder(out), _venue(workers, None, None, client)
+    if seconds is not None and not isinstance(what, str):
+        raise InputError("A span has its own length, so it takes no seconds.")
+    order = order_for(what, None, seconds) if isinstance(what, str) else order_for(None, what)
+    paths = fetch_files(order)
+    with _watched(venue, [target, *paths]) as dask:
+        return stage.ingest(dask, paths, target, span=order.span)
+
+
+@_plain_errors()
+def init(preset: str, out: PathLike | None = None) -> Path:
+    """Write a preset, with every setting explained, to the new file `out` or PRESET.yaml."""
+    from gwdask.config.starter import starter_text
+
+    text, target = starter_text(preset), full_path(f"{preset.lower()}.yaml" if out is None else out)
+    if target.exists():
+        raise InputError(f"{target} exists. Choose another name.")
+    with replacing(target) as draft:
+        draft.write_text(text, "utf-8")
+    return target
+
+
+@_plain_errors()
+def explain(run: Run | PathLike | Location, gps: float, *, window: float = 0.5) -> Explanation:
+    """What a run saw within `window` seconds of `gps`, and why that is or is not an event."""
+    from gwdask.pipeline import explain as stage
+
+    return stage.explain(_as_run(run), gps, window)
+
+
+@_plain_errors()
 def simulate(
     config: ConfigSource,
     out: PathLike,
@@ -181,7 +246,7 @@ def bank(
     inspiral, target = load_config(config, settings).inspiral, full_path(out)
     check_writable(target.parent)
     from gwdask.cluster.progress import say
-    from gwdask.inspiral.bank.files import is_own_bank, read_bank
+    from gwdask.inspiral.bank.files import is_own_bank, read_bank, read_record, write_bank
     from gwdask.pipeline.bank import obtain_bank, read_verification
 
     if target.exists() and not is_own_bank(target):
@@ -189,7 +254,7 @@ def bank(
     with _watched(_venue(workers, cluster, scheduler, client), []) as dask:
         source = obtain_bank(dask, inspiral.bank, inspiral.approximant, inspiral.f_low)
     with replacing(target) as draft:
-        shutil.copyfile(source, draft)
+        write_bank(draft, read_bank(source), read_record(source))
     say(str(read_verification(target) or f"{len(read_bank(target)):,} templates, not verified."))
     return target
 
@@ -235,14 +300,68 @@ def compare(
 
 
 @_plain_errors()
-def export(run: Run | PathLike | Location, format: str, out: PathLike) -> Path:
-    """Write a run's results to the file `out`, in another program's `format`: `mlgwsc`."""
+def export(
+    run: Run | PathLike | Location,
+    format: str,
+    out: PathLike,
+    *,
+    event: str | None = None,
+    detector: str | None = None,
+) -> Path:
+    """Write a run's results to the file `out`, in another program's `format`.
+
+    That is `coinc`, of one `event`; `pycbc-triggers` or `omicron`, perhaps of one `detector`;
+    `pycbc-bank`; or `mlgwsc`.
+    """
     target = full_path(out)
     check_writable(target.parent)
-    from gwdask.pipeline.export import export_run
+    from gwdask.pipeline.exports import export_run
 
-    export_run(_as_run(run), format, target)
+    export_run(_as_run(run), format, target, event, detector)
     return target
+
+
+@_plain_errors()
+def rank(
+    triggers: PathLike | Iterable[PathLike],
+    *,
+    bank: PathLike,
+    omicron: PathLike | Iterable[PathLike],
+    model: PathLike,
+    out: PathLike | None = None,
+) -> pandas.DataFrame:
+    """Score PyCBC's `triggers` of a `bank`, beside Omicron's, with a run's saved forest.
+
+    The table, best first, is also written to the new file `out`, as CSV or Parquet.
+    """
+    from gwdask.pipeline.foreign_scores import score_foreign
+
+    target = None if out is None else full_path(out)
+    if target and (target.exists() or target.suffix not in (".csv", ".parquet")):
+        raise InputError(f"{target} must be a new file, and end in .csv or .parquet.")
+    table = score_foreign(full_path(model), _files(triggers), full_path(bank), _files(omicron))
+    if target:
+        with replacing(target) as draft:
+            (table.to_csv if target.suffix == ".csv" else table.to_parquet)(draft, index=False)
+    return table
+
+
+def _files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    if not (given := [paths] if isinstance(paths, str | os.PathLike) else list(paths)):
+        raise InputError("A list of files is empty.")
+    return list(dict.fromkeys(map(full_path, given)))
+
+
+def _order(
+    strain: Strain | None, event: str | None, span: tuple[Time, Time] | None
+) -> Order | None:
+    if event is None and span is None:
+        return None
+    if strain is not None:
+        raise InputError("Give either strain, or an event or a span to fetch, not both.")
+    from gwdask.strain.open_data import order_for
+
+    return order_for(event, span)
 
 
 def _as_run(run: Run | PathLike | Location) -> Run:
@@ -258,7 +377,7 @@ def _store_folder(out: PathLike) -> Location:
     return folder
 
 
-def _chunking(chunk_seconds: int | None) -> dict[str, int]:
+def _chunking(chunk_seconds: int | None) -> dict[str, Any]:
     return {} if chunk_seconds is None else {"chunk_seconds": chunk_seconds}
 
 

@@ -81,6 +81,13 @@ def run(
         ),
     ] = None,
     out: Annotated[str, typer.Option(metavar="DIR", help="The run folder.")] = "run",
+    event: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Fetch GWOSC's strain round this event.")
+    ] = None,
+    span: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="START END", help="Fetch GWOSC's strain of these GPS times or dates."),
+    ] = None,
     channels: _Channels = None,
     changes: _Changes = None,
     workers: _Workers = None,
@@ -91,24 +98,14 @@ def run(
     ] = False,
 ) -> None:
     """Search strain, and write candidates and a report. Run it again to resume."""
+    options: dict[str, Any] = {"event": event, "span": span, "workers": workers, "cluster": cluster}
+    options["settings"] = _settings(changes, channels)
     if dry_run:
         from gwdask.cli.text import describe_estimate
 
-        options: dict[str, Any] = {"workers": workers, "cluster": cluster}
-        estimate = gwdask.plan(
-            config, strain or None, settings=_settings(changes, channels), **options
-        )
-        print(describe_estimate(estimate))
+        print(describe_estimate(gwdask.plan(config, strain or None, **options)))
         return
-    result = gwdask.run(
-        config,
-        strain or None,
-        out,
-        settings=_settings(changes, channels),
-        workers=workers,
-        cluster=cluster,
-        scheduler=scheduler,
-    )
+    result = gwdask.run(config, strain or None, out, scheduler=scheduler, **options)
     from gwdask.report.text import describe_results
 
     print(describe_results(result.events, result.summary))
@@ -157,6 +154,45 @@ def ingest(
         scheduler=scheduler,
     )
     print(f"Strain of {', '.join(store.detectors)}: {store.path}")
+
+
+@app.command()
+def fetch(
+    what: Annotated[
+        list[str],
+        typer.Argument(metavar="EVENT | START END", help="A name; or GPS times or dates."),
+    ],
+    out: _Store,
+    seconds: Annotated[
+        int | None, typer.Option(metavar="N", help="So many round an event. Default: 4096.")
+    ] = None,
+    workers: _Workers = None,
+) -> None:
+    """Download GWOSC's strain and data-quality masks into a strain store."""
+    if len(what) > 2:
+        raise InputError("Give an event, or a start and an end, such as 2019-04-01T12:00.")
+    wanted = (what[0], what[1]) if what[1:] else what[0]
+    store = gwdask.fetch(wanted, out, seconds=seconds, workers=workers)
+    print(f"Strain of {', '.join(store.detectors)}: {store.path}")
+
+
+@app.command()
+def init(
+    preset: Annotated[str, typer.Argument(help=f"One of {', '.join(PRESETS)}.")],
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Default: PRESET.yaml.")] = None,
+) -> None:
+    """Write a configuration to edit, with every setting explained."""
+    print(gwdask.init(preset, out))
+
+
+@app.command()
+def explain(
+    run: _Run,
+    gps: Annotated[float, typer.Argument(help="The GPS time to look at.")],
+    window: Annotated[float, typer.Option(metavar="SECONDS", help="On each side of it.")] = 0.5,
+) -> None:
+    """Show the triggers, gates and vetoes of one time, and why it is or is not an event."""
+    print(gwdask.explain(run, gps, window=window))
 
 
 @app.command()
@@ -244,11 +280,31 @@ def compare(
 @app.command()
 def export(
     run: _Run,
-    format: Annotated[str, typer.Option(metavar="NAME", help="mlgwsc: the challenge's events.")],
+    format: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="coinc, pycbc-triggers, pycbc-bank, omicron or mlgwsc."),
+    ],
     out: Annotated[str, typer.Option(metavar="FILE", help="The file to write.")],
+    event: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For coinc. Default: the first.")
+    ] = None,
+    detector: Annotated[str | None, typer.Option(metavar="NAME", help="For triggers.")] = None,
 ) -> None:
     """Write a run's results in another program's format."""
-    print(gwdask.export(run, format, out))
+    print(gwdask.export(run, format, out, event=event, detector=detector))
+
+
+@app.command()
+def rank(
+    triggers: Annotated[list[str], typer.Argument(help="PyCBC's HDF5 files of triggers.")],
+    bank: Annotated[str, typer.Option(metavar="FILE", help="The bank that made them.")],
+    omicron: Annotated[list[str], typer.Option(metavar="FILE", help="Its triggers; repeatable.")],
+    model: Annotated[str, typer.Option(metavar="FILE", help="A run's inspiral/forest.npz.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="A new .csv or .parquet file.")],
+) -> None:
+    """Score triggers that PyCBC and Omicron have made, with a saved forest."""
+    table = gwdask.rank(triggers, bank=bank, omicron=omicron, model=model, out=out)
+    print(f"{len(table):,} triggers, best first: {out}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -31,7 +31,7 @@ class StageStatus(BaseModel):
     seconds_left: float | None = None
     """In the round that is under way."""
     speed: float | None = None
-    """Seconds of strain in a second of the clock."""
+    """Seconds of strain in a second of the clock, over all its rounds."""
 
 
 class BackgroundStatus(BaseModel):
@@ -119,6 +119,7 @@ def open_round(stage: str, total: int, reused: int, data_seconds: float) -> Call
     def update(done: int) -> None:
         elapsed, share = time.monotonic() - start, done / total
         pace = elapsed / (done - reused) if done > reused else None
+        computed = max((before.speed or 0) * before.seconds, data_seconds * (done - reused) / total)
         now = StageStatus(
             tasks=before.tasks + total,
             done=before.done + done,
@@ -126,7 +127,7 @@ def open_round(stage: str, total: int, reused: int, data_seconds: float) -> Call
             seconds=before.seconds + elapsed,
             data_seconds=max(before.data_seconds, data_seconds * share),
             seconds_left=pace * (total - done) if pace and done < total else None,
-            speed=data_seconds / total / pace if pace and data_seconds else before.speed,
+            speed=computed / (before.seconds + elapsed) if computed else None,
         )
         # Another thread reads it, so the dictionary is replaced and not changed.
         status.stages = status.stages | {stage: now}

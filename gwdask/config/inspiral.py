@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from gwdask.config.bank import BankDescription
-from gwdask.config.section import Approximant, FullPath, Section
+from gwdask.config.section import Approximant, FullPath, Section, as_list
+from gwdask.paths import full_path
 
 
 def _kind_of_bank(bank: Any) -> str:
@@ -20,6 +21,16 @@ BankSource = Annotated[
     | Annotated[FullPath, Tag("<file>")],
     Discriminator(_kind_of_bank),
 ]
+
+
+def _function(reference: str) -> str:
+    path, _, name = reference.rpartition(":")
+    if not (path and name.isidentifier()):
+        raise ValueError("it must be of the form FILE:FUNCTION, as in mine.py:loudness")
+    return f"{full_path(path)}:{name}"
+
+
+Function = Annotated[str, AfterValidator(_function)]
 
 
 class PriorSettings(Section):
@@ -37,7 +48,7 @@ class InspiralSettings(Section):
     """The matched filter, and coincidence between detectors."""
 
     bank: BankSource = BankDescription()
-    """The path of a bank in PyCBC's HDF5 format, or one or several descriptions to place."""
+    """The path of a bank in PyCBC's HDF5 or XML, or one or several descriptions to place."""
     approximant: Approximant = "IMRPhenomD"
     """The waveform model of every template."""
     f_low: float = Field(20.0, ge=5, le=200)
@@ -63,4 +74,8 @@ class InspiralSettings(Section):
     """Another run's `inspiral/ranking.npz`, to rank with in place of training."""
     trees: int = Field(100, ge=0, le=10_000)
     """How many trees `learned` grows. With none it is only formulas, and needs no injections."""
+    features: Annotated[tuple[Function, ...], BeforeValidator(as_list)] = ()
+    """[Your own](extending.md) for the trees, each as FILE:FUNCTION."""
+    statistic: Function | None = None
+    """Likewise, your own measure of a trigger, whose quadrature sum is then the ranking."""
     prior: PriorSettings = PriorSettings()

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from gwdask.config.keys import dotted_keys, explain, suggest
 from gwdask.config.run import Config
-from gwdask.config.section import Section, as_list
+from gwdask.config.section import PSD, Section, as_list
 from gwdask.config.syntax import parse_yaml, read_settings
 from gwdask.errors import InputError
 from gwdask.paths import PRESETS, full_path
@@ -80,12 +80,20 @@ def _with_paths_from(folder: Path, settings: Mapping[str, Any], key: str = "") -
             found[name] = [_with_path_from(folder, item, inner) for item in as_list(value)]
         elif inner == "inspiral.bank" and isinstance(value, list):
             found[name] = [_with_path_from(folder, item, inner) for item in value]
+        elif inner in ("inspiral.features", "inspiral.statistic") and isinstance(value, str | list):
+            each = [
+                str(full_path(own, folder)) if isinstance(own, str) else own
+                for own in as_list(value)
+            ]
+            found[name] = each if isinstance(value, list) else each[0]
         elif isinstance(value, Mapping):
             found[name] = _with_paths_from(folder, value, f"{inner}.")
         elif isinstance(value, str) and value:
             is_curve = inner == "inspiral.bank.noise_curve" or key == "simulation.detectors."
             is_name = value.isidentifier() and not (folder / value).is_file()
-            if inner in _PATHS or inner.startswith(_LISTS) or (is_curve and not is_name):
+            if is_curve and value.startswith(PSD):
+                found[name] = PSD + str(full_path(value.removeprefix(PSD), folder))
+            elif inner in _PATHS or inner.startswith(_LISTS) or (is_curve and not is_name):
                 found[name] = str(full_path(value, folder))
     return found
 

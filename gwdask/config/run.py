@@ -10,6 +10,7 @@ from gwdask.config.forest import ForestSettings
 from gwdask.config.injections import InjectionSets
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.config.qtransform import QTransformSettings
+from gwdask.config.report import ReportSettings
 from gwdask.config.section import Searches, Section, as_list
 from gwdask.config.simulation import SimulationSettings
 
@@ -37,6 +38,7 @@ class Config(Section):
     burst: BurstSettings = BurstSettings()
     background: BackgroundSettings = BackgroundSettings()
     simulation: SimulationSettings = SimulationSettings()
+    report: ReportSettings = ReportSettings()
     injections: InjectionSets = ()
     """Signals to add and search for: each item is a population's name (`bns`, `nsbh`, `bbh`,
     `imbh`, `eccentric`, `precessing`, `mlgwsc`), a description, or an injection file's path."""

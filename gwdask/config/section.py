@@ -45,6 +45,8 @@ def _upper_case(name: Any) -> Any:
     return name.upper() if isinstance(name, str) else name
 
 
+PSD = "psd:"
+"""Before a noise curve's path, if the file holds the power spectral density."""
 DETECTORS = ("H1", "K1", "L1", "V1")
 Detector = Annotated[Literal["H1", "K1", "L1", "V1"], BeforeValidator(_upper_case)]
 Searches = Annotated[

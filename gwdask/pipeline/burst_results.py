@@ -31,7 +31,7 @@ def candidate_table(events: Columns, search: str, simulated: bool) -> Columns:
     count, seen = len(events["gps"]), np.isfinite(detector_columns(events, "snr")).T
     kept: tuple[str, ...] = ("gps", "chirp_mass", "rank", "far", "far_is_limit", "far_exclusive")
     kept += tuple(f"snr_{name}" for name in DETECTORS)
-    of_template = ("template", "mass1", "mass2", "spin1z", "spin2z")
+    of_template = ("template", "mass1", "mass2", "spin1z", "spin2z", "f_start")
     return {
         **{name: events[name] for name in kept},
         **{name: np.full(count, np.nan) for name in of_template},

@@ -4,9 +4,9 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.config.section import DETECTORS
+from gwdask.inspiral.templates import Templates
 from gwdask.pipeline.coincidence import Events, event_times
 from gwdask.signals.merger_time import peak_times
-from gwdask.signals.waveforms import Binaries
 from gwdask.significance.singles import by_significance, single_ranks, single_rates, unpartnered
 
 
@@ -41,11 +41,11 @@ def rank_events(events: Events, observing_seconds: float, zero_lag_seconds: floa
 
 
 def candidate_table(
-    ranked: Columns, detectors: list[str], bank: Binaries, approximant: str, simulated: bool
+    ranked: Columns, detectors: list[str], bank: Templates, approximant: str, simulated: bool
 ) -> Columns:
     """The columns of `CANDIDATES` for what `rank_events` gave."""
     count, snrs = len(ranked["rank"]), ranked["snr"].astype(float)
-    templates = bank[ranked["template"]]
+    templates = bank.binaries[ranked["template"]]
     rows, of_event = np.unique(ranked["template"], return_inverse=True)
     names = [",".join(np.compress(found, detectors)) for found in np.isfinite(snrs)]
     return {
@@ -64,10 +64,11 @@ def candidate_table(
         **{f"snr_{name}": snr for name, snr in zip(detectors, snrs.T, strict=True)},
         **vars(templates),
         "search": np.full(count, "inspiral"),
-        "gps": event_times(ranked) + peak_times(bank[rows], approximant)[of_event],
+        "gps": event_times(ranked) + peak_times(bank.binaries[rows], approximant)[of_event],
         "detectors": np.array(names, str),
         "snr": np.sqrt(np.nansum(snrs**2, axis=1)),
         "chirp_mass": templates.chirp_mass,
+        "f_start": bank.f_start[ranked["template"]].astype(float),
         "veto": np.full(count, ""),
         "simulated": np.full(count, simulated),
     }

@@ -22,6 +22,7 @@ from gwdask.significance.astrophysical import (
     signal_probabilities,
 )
 from gwdask.significance.trials import Trials, event_name, group_candidates
+from gwdask.strain.open_data import catalogued_events
 
 FALSE_ALARMS = 30.0
 """The list goes on until noise should have given it so many singles, and so many other events."""
@@ -55,6 +56,8 @@ def compile_catalogue(outcome: Outcome, candidates: Columns, injections: Columns
     events, listed = _merged(_listed(candidates, trials), trials), _listed(once, trials)
     events["p_astro"] = _probabilities(events, listed, trials)
     events["name"] = np.array(list(map(event_name, events["gps"])), str)
+    known = {} if outcome.store.simulated else catalogued_events()
+    events["known_as"] = np.array([_known_as(known, gps) for gps in events["gps"]], str)
     events["flags"] = np.array(list(_flags(outcome, events)), str)
 
     strain, once["far"] = outcome.reported, once["far_combined"]
@@ -113,6 +116,11 @@ def _merged(candidates: Columns, trials: Trials) -> Columns:
         | {name: candidates[name][templated] for name in _OF_TEMPLATE}
         | {"searches": np.array([",".join(sorted(set(search[rows]))) for rows in groups], str)}
     )
+
+
+def _known_as(known: Mapping[str, float], gps: float) -> str:
+    nearest = min(known, key=lambda name: abs(known[name] - gps), default="")
+    return nearest if nearest and abs(known[nearest] - gps) < _OWN else ""
 
 
 def _shares(injections: Columns) -> Floats:

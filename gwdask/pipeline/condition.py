@@ -254,8 +254,10 @@ def _record(plan: _Plan, results: list[dict[str, Any]]) -> DetectorRecord:
         f_high=median_low([result["f_high"] for result in results] or [0.0]),
         gates=gates,
         live=[tuple(span) for span in plan.live - gated],
-        dropped={
-            reason: abs(spans) for reason, spans in (plan.lost | {"gated": gated}).items() if spans
+        lost={
+            reason: list(map(tuple, spans))
+            for reason, spans in (plan.lost | {"gated": gated}).items()
+            if spans
         },
     )
 

@@ -24,6 +24,7 @@ from gwdask.pipeline.store_stage import SAMPLES_IN_A_PART
 from gwdask.pipeline.survey import Data, survey_data
 from gwdask.pipeline.triggers import TRIGGERS_IN_TASK
 from gwdask.significance.slides import YEAR, build_ring, slide_seconds
+from gwdask.strain.open_data import Order
 
 # Measured on an AMD EPYC (Zen 3), in noise with glitches. Core-seconds for a million samples:
 _SIMULATING, _INGESTING, _CONDITIONING, _Q_TRANSFORM = 0.13, 0.05, 0.12, 0.09
@@ -85,8 +86,10 @@ class Estimate:
         return most and sum(own.core_seconds / min(most, own.tasks) for own in self.work)
 
 
-def estimate_run(config: Config, strain: Sequence[Location], workers: int | None) -> Estimate:
-    """For inputs that have passed `check_inputs`."""
+def estimate_run(
+    config: Config, strain: Sequence[Location] | Order, workers: int | None
+) -> Estimate:
+    """For inputs that have been checked."""
     live = (data := survey_data(config, strain)).live
     seconds, rate = sum(map(abs, live.values())), config.conditioning.sample_rate
     spans = (span for own in live.values() for span in own)

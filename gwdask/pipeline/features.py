@@ -11,7 +11,7 @@ from distributed import Client
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows, select_rows
 from gwdask.files import file_sizes, load_table
 from gwdask.paths import Location
-from gwdask.pipeline.injections import InjectionResult
+from gwdask.pipeline.injections import InjectionPass, InjectionResult
 from gwdask.pipeline.inspiral_profile import Profile
 from gwdask.pipeline.qtransform import QTriggers
 from gwdask.pipeline.stage import Covering, Stage, content_key
@@ -19,6 +19,7 @@ from gwdask.pipeline.triggers import Triggers
 from gwdask.ranking import features
 from gwdask.ranking.features import CLUSTER_WINDOW, LEAST_SNR, REACH
 from gwdask.ranking.labels import triggers_of_injections
+from gwdask.signals.mergers import Merger
 
 MOST_NOISE_BYTES = 100e6
 """Of one detector, about a million triggers. Beyond it, forests take evenly spaced blocks."""
@@ -35,11 +36,20 @@ class Analysis:
 
     triggers: Triggers
     clusters: QTriggers
+    mergers: tuple[Merger, ...] = ()
+    """Those that were added to it."""
+
+    @classmethod
+    def of(cls, injected: InjectionPass) -> Analysis:
+        """That of a pass."""
+        return cls(injected.triggers, injected.q_triggers, injected.mergers)
 
     def near(self, block: Block) -> Analysis:
         """A smaller handle, for the task of one block."""
         triggers = self.triggers.touching([_widened(block, REACH + 1)])
-        return Analysis(triggers, self.clusters.touching(*_widened(block, _LONGEST_REACH)))
+        start, end = _widened(block, _LONGEST_REACH)
+        mergers = tuple(own for own in self.mergers if start < own.gps < end)
+        return Analysis(triggers, self.clusters.touching(start, end), mergers)
 
     def clustered(self, detector: str, block: Block) -> Columns:
         """The triggers of a block and within reach of it, clustered over the bank."""
@@ -103,7 +113,7 @@ def describe_triggers(
                 arrivals = injections.table[f"gps_{detector}"][one.rows]
                 inside = (arrivals >= block[0]) & (arrivals < block[1])
                 if inside.any():
-                    analysis = Analysis(one.triggers, one.q_triggers).near(block)
+                    analysis = Analysis.of(one).near(block)
                     signals = partial(work.signals, analysis, one.rows[inside], arrivals[inside])
                     own[f"{detector}-{index}-pass-{number}"] = Covering(signals, [detector], *block)
         parts |= own

@@ -1,6 +1,7 @@
 """Bringing the user's strain files into a store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from gwdask.paths import Location, PathLike, locate
 from gwdask.pipeline.stage import content_key
 from gwdask.pipeline.store_stage import DEFAULT_CHUNK_SECONDS, build_store
 from gwdask.strain.discovery import Inventory, Paths, take_inventory
-from gwdask.strain.layout import FORMAT_VERSION, Layout, Span, merged_spans
+from gwdask.strain.layout import FORMAT_VERSION, Layout, Span
 from gwdask.strain.sources import merge_sources
 from gwdask.strain.store import StrainStore
 from gwdask.strain.writing import BlockReader, StorePlan
@@ -37,12 +38,15 @@ def ingest(
     out: PathLike | Location,
     chunk_seconds: int = DEFAULT_CHUNK_SECONDS,
     channels: Sequence[str] = (),
+    span: Span | None = None,
 ) -> StrainStore:
-    """Copy the strain in these stores, files or folders into one store at `out`.
+    """Copy the strain in these stores, files or folders (or a `span` of it) into a store at `out`.
 
     A store that is there already is replaced once the new one is complete.
     """
-    return _ingest(client, take_inventory(paths, channels), locate(out), chunk_seconds)
+    return _ingest(
+        client, replace(take_inventory(paths, channels), span=span), locate(out), chunk_seconds
+    )
 
 
 def open_strain(
@@ -80,7 +84,7 @@ def _ingest(client: Client, inventory: Inventory, out: Location, chunk_seconds: 
     indexes = inventory.by_detector()
     plan = StorePlan(
         Layout(
-            merged_spans(source.span for source in inventory.sources),
+            inventory.spans,
             {detector: index.sample_rate for detector, index in indexes.items()},
         ),
         dtypes={
@@ -117,7 +121,13 @@ def inventory_key(inventory: Inventory, chunk_seconds: int) -> str:
     ]
     stores = [(store.fingerprint, store.origins, store.simulated) for store in inventory.stores]
     return content_key(
-        _VERSION, FORMAT_VERSION, sorted(files), sorted(stores), inventory.channels, chunk_seconds
+        _VERSION,
+        FORMAT_VERSION,
+        sorted(files),
+        sorted(stores),
+        inventory.channels,
+        inventory.span,
+        chunk_seconds,
     )
 
 

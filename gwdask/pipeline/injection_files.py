@@ -1,5 +1,6 @@
-"""Injections in PyCBC's HDF5 layout: a dataset for each parameter, or an attribute if constant."""
+"""Injections in PyCBC's files: HDF5 with datasets or constant attributes, or LIGO_LW XML."""
 
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +17,7 @@ from gwdask.config.injections import (
     Population,
 )
 from gwdask.errors import InputError
+from gwdask.ligo_lw import is_xml, read_table
 from gwdask.signals.waveform_files import SPINS
 
 _REQUIRED = ("tc", "mass1", "mass2", "distance", "ra", "dec")
@@ -28,6 +30,7 @@ _DEFAULTS = dict.fromkeys([*SPINS, "inclination", "polarization", "coa_phase", "
 _OUR_NAMES = {"tc": "gps", "coa_phase": "phase", "f_lower": "f_low"}
 # What would make a signal another than the one we would inject.
 _UNSUPPORTED = ("eccentricity", "lambda1", "lambda2", "spin1_a", "spin2_a")
+_XML_NAMES = {"longitude": "ra", "latitude": "dec", "waveform": "approximant"}
 _HEAVIEST_MASS = 10_000
 
 
@@ -37,10 +40,13 @@ def read_injections(path: Path) -> Columns:
         fault = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"The injection file {path} {fault}.")
     try:
-        if not h5py.is_hdf5(path):
-            raise InputError(f"The injection file {path} is not HDF5, the only format supported.")
-        with h5py.File(path, "r") as file:
-            columns = _read_columns(file, path)
+        if is_xml(path):
+            columns = _read_columns(_xml_sources(path), path)
+        elif not h5py.is_hdf5(path):
+            raise InputError(f"The injection file {path} is not HDF5, nor XML.")
+        else:
+            with h5py.File(path, "r") as file:
+                columns = _read_columns({**file.attrs, **file}, path)
     except InputError:
         raise
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
@@ -59,8 +65,22 @@ def read_injections(path: Path) -> Columns:
     }
 
 
-def _read_columns(file: Any, path: Path) -> Columns:
-    sources = {**file.attrs, **file}
+def _xml_sources(path: Path) -> dict[str, Any]:
+    times = "geocent_end_time", "geocent_end_time_ns"
+    table = read_table(path, "sim_inspiral", [*_REQUIRED, *_DEFAULTS, *_XML_NAMES, *times])
+    sources = {_XML_NAMES.get(name, name): own for name, own in table.items()}
+    if "approximant" in sources:
+        # The name may end in the order of the phase, of which only the highest is made here.
+        names = (
+            re.sub("(threePointFive|pseudoFour)PN$", "", str(own)) for own in sources["approximant"]
+        )
+        sources["approximant"] = np.array(list(names))
+    if sources.keys() >= set(times):
+        sources["tc"] = sources[times[0]] + 1e-9 * sources[times[1]]
+    return sources
+
+
+def _read_columns(sources: dict[str, Any], path: Path) -> Columns:
     if "amp_l2_m2" in sources:
         raise InputError(f"{path} is one waveform. List it under a set of injections' waveforms.")
     if missing := [name for name in _REQUIRED if name not in sources]:

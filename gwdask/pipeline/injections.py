@@ -28,7 +28,7 @@ from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.tables import Q_TRIGGERS
 from gwdask.pipeline.triggers import Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
-from gwdask.signals.mergers import mergers_of
+from gwdask.signals.mergers import Merger, mergers_of
 from gwdask.signals.passes import assign_passes
 
 __all__ = [
@@ -53,6 +53,7 @@ class InjectionPass:
     """All within 12 s of each merger. The windows are 25 s long, and there are none elsewhere."""
     q_triggers: QTriggers
     """All in the same windows, and for the length of the longest template before them."""
+    mergers: tuple[Merger, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,10 @@ def analyse_injections(
     q_triggers = q_transform_windows(client, whitened, settings, passes, lead, tiled, simulated)
     return InjectionResult(
         table,
-        [InjectionPass(rows[own], triggers[n], q_triggers[n]) for n, own in enumerate(members)],
+        [
+            InjectionPass(rows[own], triggers[n], q_triggers[n], tuple(passes[n]))
+            for n, own in enumerate(members)
+        ],
         [measured, bank.stage, tiled],
         [_account(name, table) for name in dict.fromkeys(table["set"].tolist())],
     )

@@ -58,7 +58,7 @@ class InspiralResult:
         if injection < 0 or not self.injections:
             return self.clean
         own = self.injections.passes[self.injections.table["pass"][injection]]
-        return Analysis(own.triggers, own.q_triggers)
+        return Analysis.of(own)
 
 
 def search_inspiral(
@@ -102,8 +102,7 @@ def search_inspiral(
     )  # fmt: skip
     events = search.find(client)
     ranked = rank_events(events, plan.observing_seconds, plan.coincident_seconds)
-    binaries = plan.templates.binaries
-    candidates = candidate_table(ranked, detectors, binaries, settings.approximant, simulated)
+    candidates = candidate_table(ranked, detectors, plan.templates, settings.approximant, simulated)
     stages += [profile.stage, *ranking.stages, scored.stage, search.stage]
     if injections:
         recovered, more = _recover(
@@ -163,7 +162,7 @@ def _recover(
         )
         scored.append(
             score_triggers(
-                client, statistic, Analysis(own.triggers, own.q_triggers), partners,
+                client, statistic, Analysis.of(own), partners,
                 events.search.detectors, name, work / "scored" / f"pass-{number}", simulated,
             )
         )  # fmt: skip

@@ -14,6 +14,7 @@ from gwdask.files import load_table, save_table
 from gwdask.inspiral.ranking import corrected_snr
 from gwdask.inspiral.terms import usual_sigmas
 from gwdask.paths import Location
+from gwdask.pipeline.extensions import DetectorData, Extension
 from gwdask.pipeline.features import Analysis, Block, fold_guard
 from gwdask.pipeline.injections import InjectionResult
 from gwdask.pipeline.inspiral_profile import STAGE, Profile
@@ -57,6 +58,8 @@ class Learned:
 
     whitened: WhitenedStrain
     profile: Profile
+    extensions: tuple[Extension, ...] = ()
+    """The user's own features."""
     model: Location | None = None
     """Without one, only the formula for clean noise ranks."""
     folds: Folds | None = None
@@ -95,11 +98,14 @@ class Learned:
             self.profile.load(),
             self.whitened.gates(),
         )
-        return trigger_features(
+        table = trigger_features(
             triggers, bank, analysis.clustered(detector, block),
             analysis.q_clusters(detector, block, bank["duration"]),
             select_rows(gates, gates["detector"] == detector),
         )  # fmt: skip
+        data = DetectorData(self.whitened, self.profile, stretch)
+        own = [extension(triggers, data) for extension in self.extensions]
+        return np.column_stack([table, *own]).astype(np.float32) if own else table
 
 
 @dataclass(frozen=True)
@@ -197,7 +203,13 @@ def train_trees(
     """Gives the model, or else the `Teaching.census` that is too low for one."""
     blocks = [(math.ceil(start), math.ceil(end)) for start, end in clean.triggers.blocks()]
     inputs = clean.triggers.stage, clean.clusters.stage, untrained.profile.stage, *injections.stages
-    key = content_key(VERSIONS, [own.key for own in inputs], masked.tolist(), blocks)
+    key = content_key(
+        VERSIONS,
+        [own.key for own in inputs],
+        masked.tolist(),
+        blocks,
+        [own.key for own in untrained.extensions],
+    )
     stage, folds = Stage(STAGE, folder, key), Folds(fold_guard(untrained.profile), seed=0)
     teaching = Teaching(untrained, threshold, masked, folds, stage)
 
@@ -207,7 +219,7 @@ def train_trees(
         table = {name: table[name] for name in table if name.startswith(("gps", "optimal_snr"))}
         for index, block in enumerate(own.triggers.blocks()):
             if (inside := (table["gps"] >= block[0]) & (table["gps"] < block[1])).any():
-                analysis = Analysis(own.triggers, own.q_triggers).near((block[0] - 1, block[1] + 1))
+                analysis = Analysis.of(own).near((block[0] - 1, block[1] + 1))
                 some = select_rows(table, inside)
                 parts[f"signals-{number}-{index}"] = Covering(
                     partial(teaching.signals, analysis, block, some), detectors, *block

@@ -7,10 +7,12 @@ from igwn_segments import segmentlist
 from igwn_segments.utils import vote
 
 from gwdask.arrays import Floats
+from gwdask.config.inspiral import InspiralSettings
 from gwdask.config.run import Config
 from gwdask.errors import InputError
 from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.templates import Templates, affordable_threshold, fit_templates
+from gwdask.pipeline.extensions import Extension
 from gwdask.pipeline.forest import run_conditions
 from gwdask.pipeline.injection_plan import InjectionPlan, plan_injections, sets_of
 from gwdask.pipeline.whitened import WhitenedStrain
@@ -34,11 +36,16 @@ class InspiralPlan:
     injections: InjectionPlan
     conditions: Conditions
     notes: list[str]
+    features: tuple[Extension, ...] = ()
+    statistic: Extension | None = None
 
     @property
     def ranking_conditions(self) -> Conditions:
         """What a model of the ranking must have in common with this run."""
-        return self.conditions.model_copy(update={"features": FEATURES})
+        names = (*FEATURES, *(own.name for own in self.features))
+        code = {f"the code of {own.name}": own.key for own in self.features}
+        update = {"features": names, "settings": self.conditions.settings | code}
+        return self.conditions.model_copy(update=update)
 
     @property
     def background_years(self) -> float:
@@ -54,12 +61,24 @@ class InspiralPlan:
 def check_ranking(config: Config) -> None:
     """Raise `InputError` for a ranking that no data could give."""
     settings = config.inspiral
+    names = [*FEATURES, *(own.name for own in _extensions(settings)[0])]
+    if len(set(names)) < len(names):
+        raise InputError(f"There are two features named {max(names, key=names.count)}.")
+    if settings.statistic and (settings.ranking or settings.features or settings.model):
+        raise InputError("With inspiral.statistic there can be no ranking, features or model.")
+    if settings.features and (settings.ranking not in (None, "learned") or not settings.trees):
+        raise InputError("Only the trees of the learned ranking take inspiral.features.")
     if settings.model:
         load_trigger_model(settings.model)
     elif settings.ranking == "learned" and settings.trees and not sets_of(config, "inspiral"):
         raise InputError(
             "The learned inspiral.ranking needs injections to train it, or inspiral.model."
         )
+
+
+def _extensions(settings: InspiralSettings) -> tuple[tuple[Extension, ...], Extension | None]:
+    statistic = Extension.of(settings.statistic) if settings.statistic else None
+    return tuple(map(Extension.of, settings.features)), statistic
 
 
 def require_overlap(segments: dict[str, segmentlist]) -> None:
@@ -109,8 +128,9 @@ def plan_inspiral(
     injections, observing = plan_injections(config, whitened, "inspiral"), abs(vote(live, 1))
     notes += injections.notes
     plan = InspiralPlan(
-        templates, threshold, ring, slide_seconds, observing, injections, conditions, notes
-    )
+        templates, threshold, ring, slide_seconds, observing, injections, conditions, notes,
+        *_extensions(settings),
+    )  # fmt: skip
     if settings.model and settings.ranking in (None, "learned"):
         require_trigger_fit(settings.model, plan.ranking_conditions)
     return plan

@@ -11,6 +11,7 @@ from gwdask.inspiral.coincidence import coincidence_windows, timing_slacks
 from gwdask.inspiral.terms import LIKELIHOOD, PRODUCTION, Terms, likelihood_terms, quadrature_terms
 from gwdask.paths import Location
 from gwdask.pipeline.coincidence import Search, event_times
+from gwdask.pipeline.extensions import OwnStatistic
 from gwdask.pipeline.features import Analysis
 from gwdask.pipeline.injection_plan import SHORTEST_DATA
 from gwdask.pipeline.injections import InjectionResult
@@ -69,7 +70,11 @@ class Ranker:
         classical = Statistic("reweighted", "", squared_reweighted_snr, terms)
         if settings.ranking == "reweighted" or plan.ring is None:
             return Ranking(classical, [], [])
-        untrained, may_learn = Learned(self.whitened, profile), settings.ranking != "production"
+        if plan.statistic:
+            scores = OwnStatistic(plan.statistic, self.whitened, profile).scores
+            return Ranking(Statistic("own", plan.statistic.key, scores, terms), [], [])
+        untrained = Learned(self.whitened, profile, plan.features)
+        may_learn = settings.ranking != "production"
         if may_learn and settings.model:
             note = f"The model {settings.model} ranks the coincidences."
             return self._learned(untrained, load_trigger_model(settings.model), [], [note])
@@ -112,7 +117,13 @@ class Ranker:
             model.save(self._model_path)
             learned = replace(learned, model=self._model_path)
         trees = model and digest(*(own.trees for own in model.folds))
-        key = content_key(VERSIONS, self.profile.stage.key, trees, bool(learned.folds))
+        key = content_key(
+            VERSIONS,
+            self.profile.stage.key,
+            trees,
+            bool(learned.folds),
+            [own.key for own in learned.extensions],
+        )
         statistic = Statistic("learned", key, learned.scores, self._terms(LIKELIHOOD))
         return Ranking(statistic, stages, notes, model)
 

@@ -1,6 +1,5 @@
 """A whole run: from strain to candidates and a report."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,15 +9,17 @@ from gwdask.arrays import concatenate_rows
 from gwdask.burst.search import compile_search
 from gwdask.cluster.progress import say
 from gwdask.config.run import Config
+from gwdask.config.section import PSD
 from gwdask.errors import InputError
 from gwdask.files import replacing, write_json
-from gwdask.inspiral.bank.files import read_bank
+from gwdask.inspiral.bank.files import read_bank, read_record, write_bank
 from gwdask.paths import Location
 from gwdask.pipeline import burst as burst_search
 from gwdask.pipeline.bank import obtain_bank
 from gwdask.pipeline.candidates import merge_candidates
 from gwdask.pipeline.catalogue import compile_catalogue, with_combined_rates
 from gwdask.pipeline.condition import analysable_segments, check_lists, condition
+from gwdask.pipeline.event_pages import write_event_pages
 from gwdask.pipeline.ingest import check_sources, open_strain
 from gwdask.pipeline.injection_plan import check_injections
 from gwdask.pipeline.inspiral import search_inspiral
@@ -28,7 +29,7 @@ from gwdask.pipeline.report import write_report
 from gwdask.pipeline.run_folder import Run, check_folder, prune, withdraw_results
 from gwdask.pipeline.simulate import check_simulation, simulated_strain
 from gwdask.pipeline.summary import left_out, summarise
-from gwdask.pipeline.tables import CANDIDATES, GATES, INJECTIONS
+from gwdask.pipeline.tables import CANDIDATES, DROPPED, GATES, INJECTIONS
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.model import load_model
 from gwdask.signals.noise_curves import absolute_curve, curve_fingerprint
@@ -43,11 +44,12 @@ _CATEGORIES: dict[str, Search] = {"inspiral": "CBC", "burst": "BURST"}
 def check_run(config: Config, strain: Sequence[Location], run: Run) -> None:
     """Raise `InputError` for what can be seen to be wrong before a cluster starts."""
     check_folder(run)
-    check_inputs(config, strain)
+    check_settings(config)
+    check_strain(config, strain)
 
 
-def check_inputs(config: Config, strain: Sequence[Location]) -> None:
-    """The part of `check_run` that is not about the output."""
+def check_settings(config: Config) -> None:
+    """The part of `check_run` that is about neither the strain nor the output."""
     if "inspiral" in config.searches:
         if isinstance(bank := config.inspiral.bank, Path):
             read_bank(bank)
@@ -61,6 +63,10 @@ def check_inputs(config: Config, strain: Sequence[Location]) -> None:
         burst_search.check_bursts(config)
     check_lists(config.conditioning)
     check_injections(config)
+
+
+def check_strain(config: Config, strain: Sequence[Location]) -> None:
+    """The part of `check_run` that is about the strain, or else the simulation."""
     if strain:
         check_sources(strain, config.channels)
     else:
@@ -86,7 +92,8 @@ def files_for_workers(config: Config) -> list[Path]:
         if not isinstance(own, Path)
     ]
     waveforms = [path for own in injections if not isinstance(own, Path) for path in own.waveforms]
-    return [Path(own) for own in map(absolute_curve, curves) if Path(own).is_absolute()] + waveforms
+    files = (Path(absolute_curve(own).removeprefix(PSD)) for own in curves)
+    return [own for own in files if own.is_absolute()] + waveforms
 
 
 def run_search(client: Client, config: Config, strain: Sequence[Location], run: Run) -> None:
@@ -116,11 +123,12 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
 
     # Up to here the input may prove bad, and an earlier run's results have not been touched.
     withdraw_results(run)
+    DROPPED.write(folder / DROPPED.path, first.lost(), simulated)
     GATES.write(folder / GATES.path, first.gates(), simulated)
     inspiral, bursts = None, {}
     if plan and bank_path:
         with replacing(run.bank) as draft:
-            shutil.copyfile(bank_path, draft)
+            write_bank(draft, read_bank(bank_path), read_record(bank_path))
         inspiral = search_inspiral(client, config, first, plan, folder, simulated)
         notes += _said(inspiral.notes)
     try:
@@ -132,7 +140,7 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
             raise
         notes += _said([error.note])
     outcome = Outcome(store, whitened, plan, inspiral, bursts, notes)
-    _publish(outcome, config, strain, run, bank_path)
+    _publish(client, outcome, config, strain, run, bank_path)
     prune(folder / "strain", [store.path, *strain])
     prune(folder / "whitened", [own.stage.folder for own in whitened.values()])
 
@@ -166,7 +174,12 @@ def _said(notes: list[str]) -> list[str]:
 
 
 def _publish(
-    outcome: Outcome, config: Config, strain: Sequence[Location], run: Run, bank: Path | None
+    client: Client,
+    outcome: Outcome,
+    config: Config,
+    strain: Sequence[Location],
+    run: Run,
+    bank: Path | None,
 ) -> None:
     results, simulated = outcome.results, outcome.store.simulated
     tables = [result.recovered for result in results if result.recovered]
@@ -179,5 +192,6 @@ def _publish(
     catalogue = compile_catalogue(outcome, candidates, injections)
     catalogue.write(run.folder, simulated)
     summary = summarise(config, strain, outcome, bank)
-    write_report(run.report, summary, candidates, catalogue, outcome)
+    pages = write_event_pages(client, run, config, summary, outcome, catalogue.events, candidates)
+    write_report(run.report, summary, candidates, catalogue, outcome, injections, pages)
     write_json(run.folder / "summary.json", summary)

@@ -1,5 +1,6 @@
 """The folder that holds a run: claiming it, and reading its results."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from gwdask.paths import Location, PathLike, check_writable, locate
 
 if TYPE_CHECKING:
     import pandas
+    import xarray
 
 FORMAT_VERSION = 1
 LOCK = ".lock"
@@ -76,11 +78,66 @@ class Run:
             raise InputError(f"The run in {self.folder} has no injections.")
         return self._table("injections")
 
-    def _table(self, name: str) -> pandas.DataFrame:
+    @property
+    def strain(self) -> xarray.Dataset:
+        """The store that was searched, read lazily."""
+        from gwdask.strain.store import StrainStore
+
+        return StrainStore(
+            self.folder.joinpath(own)
+            if (own := self.summary["store"]).startswith("strain/")
+            else own
+        ).dataset()
+
+    def triggers(
+        self, start: float = -math.inf, end: float = math.inf, detector: str | None = None
+    ) -> pandas.DataFrame:
+        """The matched filter's, from GPS `start` up to `end`."""
+        self._result("")
+        return self.read("inspiral/triggers", start, end, detector)
+
+    def q_triggers(
+        self, start: float = -math.inf, end: float = math.inf, detector: str | None = None
+    ) -> pandas.DataFrame:
+        """The Q-transform's, from GPS `start` up to `end`."""
+        self._result("")
+        return self.read("qtransform/triggers", start, end, detector)
+
+    def read(
+        self,
+        table: str,
+        start: float = -math.inf,
+        end: float = math.inf,
+        detector: str | None = None,
+    ) -> pandas.DataFrame:
+        """Any table of the folder by its path; or only its rows of a GPS range and a detector."""
         import pandas
 
-        with self._result(f"{name}.parquet").open("rb") as file:
-            return pandas.read_parquet(file)
+        if not (path := self.folder / table).exists():
+            raise InputError(f"{self.folder} has no {table}: it had none, or it has been cleaned.")
+        filters = (
+            [("gps", ">=", start), ("gps", "<", end)]
+            if math.isfinite(start) or math.isfinite(end)
+            else []
+        )
+        wanted = [*filters, *([("detector", "==", detector.upper())] if detector else [])]
+        where = str(path).removeprefix("s3://")
+        return pandas.read_parquet(
+            where, filesystem=getattr(path, "fs", None), filters=wanted or None, partitioning=None
+        )
+
+    def _repr_html_(self) -> str:
+        import html
+
+        from gwdask.report.text import describe_results
+
+        try:
+            return f"<pre>{html.escape(describe_results(self.events, self.summary))}</pre>"
+        except InputError as error:
+            return html.escape(str(error))
+
+    def _table(self, name: str) -> pandas.DataFrame:
+        return self.read(self._result(f"{name}.parquet").name)
 
     def _result(self, name: str) -> Location:
         # The summary is written last.
@@ -119,6 +176,8 @@ def withdraw_results(run: Run) -> None:
     """Delete an earlier run's results, so that none outlives the triggers it came from."""
     for name in _RESULTS:
         (run.folder / name).unlink(missing_ok=True)
+    for page in run.report.parent.glob("[0-9]*-GW*.html"):
+        page.unlink()
 
 
 def prune(parent: Location, in_use: Iterable[Location]) -> None:

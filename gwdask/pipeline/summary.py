@@ -40,6 +40,8 @@ SUMMARY_KEYS = {
     "format_version": "The run folder's format version",
     "simulated": "Whether any of the strain was simulated",
     "strain": "The paths that the strain was read from; empty if the run simulated it",
+    "store": "The strain store; within the run folder if the run made it",
+    "whitened": "The `key` that names its folder, and the first search's quality `categories`",
     "analysed_seconds": "By detector, the time in which the first search's triggers count",
     "dropped_seconds": "By detector and reason, the rest of its time",
     "coincident_seconds": "The time in which two or more detectors are live",
@@ -89,6 +91,10 @@ def summarise(
         "format_version": FORMAT_VERSION,
         "simulated": store.simulated,
         "strain": [str(path) for path in strain],
+        "store": "/".join(store.path.parts[-2:])
+        if store.path not in [own.resolve() for own in strain]
+        else str(store.path),
+        "whitened": {"key": whitened.stage.key, "categories": whitened.search},
         "analysed_seconds": {name: abs(whitened.live_segments(name)) for name in store.detectors},
         "dropped_seconds": {name: whitened.dropped(name) for name in store.detectors},
         "coincident_seconds": abs(vote(map(whitened.live_segments, whitened.detectors), 2)),
@@ -120,7 +126,10 @@ def _add_inspiral(
 ) -> None:
     verification = read_verification(bank)
     summary["ranking"]["inspiral"] = ranking = result.ranking.statistic.name
-    summary["config"]["inspiral"] |= {"snr_threshold": plan.threshold, "ranking": ranking}
+    summary["config"]["inspiral"] |= {
+        "snr_threshold": plan.threshold,
+        "ranking": None if ranking == "own" else ranking,
+    }
     model, ring = result.ranking.model, plan.ring
     summary["inspiral"] = {
         "templates": len(plan.templates),

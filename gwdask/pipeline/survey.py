@@ -15,6 +15,7 @@ from gwdask.paths import Location
 from gwdask.pipeline.condition import analysable_segments
 from gwdask.strain.discovery import take_inventory
 from gwdask.strain.layout import Span
+from gwdask.strain.open_data import Order
 from gwdask.strain.segments import Search
 
 
@@ -28,10 +29,13 @@ class Data(NamedTuple):
     sample_bytes: dict[str, int]
 
 
-def survey_data(config: Config, strain: Sequence[Location]) -> Data:
+def survey_data(config: Config, strain: Sequence[Location] | Order) -> Data:
     """Of `strain`, or else of the simulation."""
     simulation, settings = config.simulation, config.conditioning
-    if strain:
+    if isinstance(strain, Order):
+        spans = strain.spans()
+        rates, sizes = dict.fromkeys(spans, 4096), dict.fromkeys(spans, 8)
+    elif strain:
         inventory = take_inventory(strain, config.channels)
         if len(inventory.stores) == 1 and not inventory.files:
             search: Search = "CBC" if "inspiral" in config.searches else "BURST"

@@ -103,6 +103,7 @@ CANDIDATES = Table(
         Column("mass2", "float64", "solar masses", "The template's, in the detector frame"),
         Column("spin1z", "float64", "", "The template's"),
         Column("spin2z", "float64", "", "The template's"),
+        Column("f_start", "float64", "Hz", "Where the template starts"),
         _VETO,
         Column("simulated", "bool", "", "Whether the strain was simulated"),
     ),
@@ -115,6 +116,7 @@ EVENTS = Table(
     "same. Times and masses are a template's if there is one; the rest is the best candidate's.",
     (
         Column("name", "string", "", "GWYYMMDD_HHMMSS, in UTC"),
+        Column("known_as", "string", "", "Its name at GWOSC, if this user has fetched its time"),
         *CANDIDATES.only("gps"),
         Column("far", "float64", "1/year", "The inclusive false-alarm rate, of all the searches"),
         *CANDIDATES.only("far_is_limit", "far_exclusive"),
@@ -136,6 +138,16 @@ SEGMENTS = Table(
         _DETECTOR,
         Column("start", "float64", "s", "The GPS time at which it starts"),
         Column("end", "float64", "s", "The GPS time at which it ends"),
+    ),
+)
+
+DROPPED = Table(
+    "dropped.parquet",
+    1,
+    "The time that a detector has and the first search did not analyse.",
+    (
+        *SEGMENTS.only("detector", "start", "end"),
+        Column("reason", "string", "", "The first that applies"),
     ),
 )
 
@@ -381,6 +393,7 @@ BURST_EFFICIENCY = Table(
 TABLES = (
     EVENTS,
     SEGMENTS,
+    DROPPED,
     SENSITIVITY,
     CANDIDATES,
     INJECTIONS,

@@ -30,7 +30,8 @@ class DetectorRecord(BaseModel):
     f_high: float
     gates: list[Gate]
     live: list[tuple[float, float]]
-    dropped: dict[str, float]
+    lost: dict[str, list[tuple[float, float]]]
+    """By reason."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,21 @@ class WhitenedStrain:
 
     def dropped(self, detector: str) -> dict[str, float]:
         """The seconds that are not live, by reason. Also for a detector that was left out."""
-        return dict(self._records[detector].dropped)
+        lost = self._records[detector].lost
+        return {
+            reason: float(sum(end - start for start, end in own)) for reason, own in lost.items()
+        }
+
+    def lost(self) -> Columns:
+        """That time itself: the `detector`, the `start`, the `end` and the `reason`."""
+        rows = [
+            (name, *span, reason)
+            for name, record in self._records.items()
+            for reason, spans in record.lost.items()
+            for span in spans
+        ]
+        names = "detector", "start", "end", "reason"
+        return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
 
     def write_chunk(self, detector: str, start: int, whitened: Floats, taps: Floats) -> None:
         """Store the chunk that begins at GPS `start`, and the filter that whitened it."""

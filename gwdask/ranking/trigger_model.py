@@ -16,7 +16,6 @@ from gwdask.paths import Location
 from gwdask.ranking.boosters import Booster
 from gwdask.ranking.model import Conditions
 from gwdask.ranking.storage import ModelFormat, refuse_model
-from gwdask.ranking.trigger_features import FEATURES
 
 FORMAT = ModelFormat("ranking", 1, "inspiral/ranking.npz")
 # Seconds. Where the bank's Gaussian noise gets so rare, glitches that pass every test take over.
@@ -76,7 +75,7 @@ class TriggerModel:
     def importances(self) -> dict[str, float]:
         """Each feature's share of the fall in the loss."""
         shares = np.mean([own.gain_shares() for own in self.folds], axis=0)
-        return dict(zip(FEATURES, shares.tolist(), strict=True))
+        return dict(zip(self.record.conditions.features, shares.tolist(), strict=True))
 
 
 def load_trigger_model(path: Location) -> TriggerModel:

@@ -32,8 +32,8 @@ _DRAWN_FOR_SIGNAL = 30
 _PARAMETERS = {
     "objective": "binary:logistic", "base_score": 0.5, "max_depth": 4, "eta": 0.15, "gamma": 2,
     "reg_lambda": 2, "max_delta_step": 3, "colsample_bynode": 0.5, "max_bin": 64, "nthread": 1,
-    "monotone_constraints": tuple((n == "gate_distance") - (n in SUSPICIOUS) for n in FEATURES),
 }  # fmt: skip
+_MONOTONE = tuple((name == "gate_distance") - (name in SUSPICIOUS) for name in FEATURES)
 
 
 def template_shares(
@@ -101,4 +101,7 @@ def fit_trigger_trees(signals: Columns, noise: Columns, rate: SignalRate, trees:
     matrix = xgboost.DMatrix(
         rows["features"], labels, weight=rows["weight"], base_margin=rate.log_odds(rows), nthread=1
     )
-    return Booster(np.frombuffer(xgboost.train(_PARAMETERS, matrix, trees).save_raw(), np.uint8))
+    # A user's own features come last, and are free.
+    free = (0,) * (rows["features"].shape[1] - len(FEATURES))
+    parameters = _PARAMETERS | {"monotone_constraints": _MONOTONE + free}
+    return Booster(np.frombuffer(xgboost.train(parameters, matrix, trees).save_raw(), np.uint8))

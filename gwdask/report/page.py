@@ -1,11 +1,12 @@
 """The report: one page that needs no other file."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import jinja2
+import numpy as np
 import yaml
 
 from gwdask.arrays import Columns, select_rows
@@ -13,6 +14,7 @@ from gwdask.report import text
 
 MOST_LISTED = 20
 """Of each search's candidates."""
+_SORTED_BY = "name", "gps", "searches", "detectors", "snr", "chirp_mass", "far", "p_astro", "flags"
 
 
 def render_page(
@@ -21,20 +23,19 @@ def render_page(
     candidates: Columns,
     bursts: Columns,
     figures: Mapping[str, bytes],
+    pages: Mapping[int, str],
 ) -> str:
     """The page's HTML. `figures` are SVG files, by name; any may be missing.
 
-    `bursts` are the columns of `BURST_CANDIDATES`, or none.
+    `bursts` are the columns of `BURST_CANDIDATES`, or none. `pages` are by row of the `events`.
     """
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("gwdask.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    return environment.get_template("index.html.jinja").render(
+    shown = max(MOST_LISTED * 2, max(pages, default=0) + 1)
+    return _template("index").render(
         summary=summary,
-        events=text.event_table(events, text.MOST_EVENTS),
+        finding=text.finding(events, summary),
+        events=text.event_table(events, shown),
+        keys=[np.nan_to_num(events[name][:shown]).tolist() for name in _SORTED_BY],
+        pages=pages,
         inspiral_rankings=text.INSPIRAL_RANKINGS,
         headings=text.HEADINGS,
         candidates={
@@ -49,6 +50,31 @@ def render_page(
         gain_text=text.gain_text,
         detectors=list(summary["analysed_seconds"]),
         background=text.backgrounds(summary),
-        figures={name: base64.b64encode(svg).decode() for name, svg in figures.items() if svg},
+        figures=_embedded(figures),
         config=yaml.safe_dump(summary["config"], sort_keys=False, allow_unicode=True),
     )
+
+
+def render_event(
+    summary: Mapping[str, Any], event: Columns, template: Mapping[str, Any] | None,
+    verdict: list[str], own: Sequence[Sequence[str]], shifts: str,
+    tables: Mapping[str, Sequence[Sequence[str]]], figures: Mapping[str, bytes],
+) -> str:  # fmt: skip
+    """The page of one row of `EVENTS`. `own` is the table of its `template`'s triggers."""
+    return _template("event").render(
+        summary=summary, row=text.event_table(event, 1), template=template, verdict=verdict,
+        own=own, shifts=shifts, tables=tables, figures=_embedded(figures),
+        inspiral_rankings=text.INSPIRAL_RANKINGS,
+    )  # fmt: skip
+
+
+def _template(name: str) -> jinja2.Template:
+    loader = jinja2.PackageLoader("gwdask.report", ".")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    return environment.get_template(f"{name}.html.jinja")
+
+
+def _embedded(figures: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: base64.b64encode(svg).decode() for name, svg in figures.items() if svg}

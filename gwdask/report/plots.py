@@ -1,12 +1,16 @@
 """The report's figures, as SVG."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.special import gammaincinv
 
 from gwdask.arrays import Columns, Floats
@@ -120,6 +124,20 @@ def side_by_side(count: int, height: float) -> tuple[Figure, list[Axes]]:
     """A figure with a row of panels that share their vertical axis."""
     figure = Figure(figsize=(WIDTH, height), layout="constrained")
     return figure, list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
+
+
+def plain_ticks(axis: Axis) -> None:
+    """On a logarithmic axis, 20 and 50 in place of powers of ten."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
+
+
+@contextmanager
+def own_style() -> Iterator[None]:
+    """Matplotlib's own, which importing GWpy would have changed."""
+    with matplotlib.style.context("default"):
+        yield
 
 
 def legend_below(figure: Figure, axes: Axes) -> None:

@@ -1,10 +1,9 @@
 """The figure of a run's sensitive distance."""
 
 import numpy as np
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from gwdask.arrays import Columns, select_rows
-from gwdask.report.plots import as_svg, legend_below, side_by_side
+from gwdask.report.plots import as_svg, legend_below, plain_ticks, side_by_side
 
 
 def sensitivity_plot(table: Columns) -> bytes:
@@ -29,8 +28,6 @@ def sensitivity_plot(table: Columns) -> bytes:
     by_rate.set(xscale="log", xlabel="False alarms a year", ylabel="Sensitive distance (Mpc)")
     by_rate.set_ylim(bottom=0)
     by_mass.set(xscale="log", xlabel=f"Chirp mass (solar masses), at {far:g} a year")
-    by_mass.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    by_mass.xaxis.set_major_formatter("{x:g}")
-    by_mass.xaxis.set_minor_formatter(NullFormatter())
+    plain_ticks(by_mass.xaxis)
     legend_below(figure, by_rate)
     return as_svg(figure)

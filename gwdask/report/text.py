@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gwdask.arrays import plain
+from gwdask.arrays import Columns, plain
 from gwdask.significance.slides import YEAR
 
 MOST_EVENTS = 10
@@ -27,6 +27,7 @@ INSPIRAL_RANKINGS = {
     "learned": "the learned likelihood ratio",
     "production": "the production statistic",
     "reweighted": "re-weighted SNR",
+    "own": "your own statistic",
 }
 _MOVING_FEATURES = 3
 
@@ -53,7 +54,7 @@ def candidate_rows(candidates: Mapping[str, Any], count: int) -> list[tuple[str,
             f"{column['snr'][row]:.1f}",
             "vetoed" if vetoed[row] else f"{column['rank'][row]:.1f}",
             f"{column['chirp_mass'][row]:.2f}",
-            _far_text(column["far"][row], column["far_is_limit"][row]),
+            far_text(column["far"][row], column["far_is_limit"][row]),
         )
         for row in range(len(column["gps"]))
     ]
@@ -64,13 +65,13 @@ def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
     column = {name: np.asarray(events[name])[:count] for name in events}
     rows = [
         (
-            column["name"][row],
+            column["known_as"][row] or column["name"][row],
             f"{column['gps'][row]:.3f}",
             column["searches"][row],
             column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
             f"{column['snr'][row]:.1f}",
             f"{column['chirp_mass'][row]:.2f}",
-            _far_text(column["far"][row], column["far_is_limit"][row]),
+            far_text(column["far"][row], column["far_is_limit"][row]),
             f"{column['p_astro'][row]:.2f}",
             column["flags"][row].replace(",", ", "),
         )
@@ -80,7 +81,8 @@ def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
     return [("Event", gps, "Searches", detectors, snr, mass, far, "p_astro", "Flags"), *rows]
 
 
-def _far_text(far: float, is_limit: bool) -> str:
+def far_text(far: float, is_limit: bool) -> str:
+    """A rate per year, as the time from one false alarm to the next."""
     return "< " * bool(is_limit) + f"1 in {duration(YEAR / far)}"
 
 
@@ -90,7 +92,7 @@ def _both_rates(burst: Mapping[str, Any]) -> list[str]:
     def rate(name: str) -> str:
         if (rank := burst[f"rank_{name}"]) is None or rank < 0:
             return "not run" if rank is None else "vetoed"
-        return _far_text(burst[f"far_{name}"], burst[f"far_is_limit_{name}"])
+        return far_text(burst[f"far_{name}"], burst[f"far_is_limit_{name}"])
 
     return [rate("vetoes"), rate("learned")]
 
@@ -102,13 +104,34 @@ def comparison_table(bursts: Mapping[str, Any], count: int) -> list[Sequence[str
     ]
     for row in range(min(len(bursts["gps"]), count)):
         own = {name: values[row] for name, values in bursts.items()}
-        shifts = [name for name in own if name.startswith("shift_")]
-        shifts.sort(key=lambda name: -abs(own[name]))
-        moved = (f"{n.removeprefix('shift_')} {own[n]:+.1f}" for n in shifts[:_MOVING_FEATURES])
         rows.append(
-            (f"{own['gps']:.3f}", f"{own['eta0']:.1f}", *_both_rates(own), ", ".join(moved))
+            (f"{own['gps']:.3f}", f"{own['eta0']:.1f}", *_both_rates(own), largest_shifts(own))
         )
     return rows
+
+
+def largest_shifts(burst: Mapping[str, Any]) -> str:
+    """The features that moved the log odds of a row of `BURST_CANDIDATES` most, and by how much."""
+    names = sorted(
+        (own for own in burst if own.startswith("shift_")), key=lambda own: -abs(burst[own])
+    )
+    return ", ".join(
+        f"{n.removeprefix('shift_')} {burst[n]:+.1f}" for n in names[:_MOVING_FEATURES]
+    )
+
+
+def finding(events: Columns, summary: Mapping[str, Any]) -> str:
+    """What was found and how sure that is, in a few sentences."""
+    data = duration(max(summary["analysed_seconds"].values()))
+    if not len(events["gps"]):
+        return f"Nothing was found in {data} of data."
+    count, name = int(np.sum(events["p_astro"] >= 0.5)), events["known_as"][0] or events["name"][0]
+    likely = f"{count:,} events are" if count > 1 else "One event is" if count else "No event is"
+    bound = "less than " * bool(events["far_is_limit"][0])
+    return (
+        f"{likely} more likely a signal than noise, in {data} of data. Noise alone would match "
+        f"the first, {name}, {bound}once in {duration(YEAR / events['far'][0])}."
+    )
 
 
 def known_table(summary: Mapping[str, Any]) -> list[Sequence[str]]:
@@ -167,7 +190,7 @@ def describe_comparison(rows: Sequence[Mapping[str, Any]]) -> str:
             for n in ("found", "volume")
         )
         table.append((
-            row["set"], row["search"], _far_text(row["far"], False),
+            row["set"], row["search"], far_text(row["far"], False),
             f"{row['found_first']:,.0f} : {row['found_second']:,.0f}", found,
             f"{row['volume_first']:.3g} : {row['volume_second']:.3g}", volume,
         ))  # fmt: skip

@@ -10,6 +10,7 @@ import lalsimulation
 import numpy as np
 
 from gwdask.arrays import Floats
+from gwdask.config.section import PSD
 from gwdask.errors import InputError
 from gwdask.text_tables import numeric_rows
 
@@ -53,6 +54,8 @@ def curve_fingerprint(curve: str) -> str:
 
 def absolute_curve(curve: str) -> str:
     """The same curve for a process with another working folder: its name, or its full path."""
+    if curve.startswith(PSD):
+        return PSD + str(Path(curve.removeprefix(PSD)).expanduser().absolute())
     return curve.lower() if curve.lower() in _NAMED else str(Path(curve).expanduser().absolute())
 
 
@@ -67,7 +70,7 @@ def _named_table(name: str) -> tuple[Floats, Floats]:
 
 
 def _file_table(curve: str) -> tuple[Floats, Floats]:
-    path = Path(curve).expanduser()
+    path = Path(curve.removeprefix(PSD)).expanduser()
     try:
         if not path.is_file():
             close = difflib.get_close_matches(curve.lower(), CURVE_NAMES, n=1)
@@ -75,20 +78,25 @@ def _file_table(curve: str) -> tuple[Floats, Floats]:
             raise InputError(f"The noise curve '{curve}' is neither a name nor a file. {hint}")
         if path.stat().st_size > _LARGEST_FILE:
             raise InputError(f"{path} is over {_LARGEST_FILE >> 20} MB: too big for a noise curve.")
-        return _parse_table(path, path.read_text(encoding="utf-8-sig", errors="replace"))
+        return _parse_table(
+            path, path.read_text(encoding="utf-8-sig", errors="replace"), curve.startswith(PSD)
+        )
     except OSError as error:
         raise InputError(f"Cannot read the noise curve {path}: {error.strerror}.") from error
 
 
 @lru_cache(maxsize=4)
-def _parse_table(path: Path, text: str) -> tuple[Floats, Floats]:
+def _parse_table(path: Path, text: str, is_power: bool) -> tuple[Floats, Floats]:
     rows = numeric_rows(path, text, ("frequency", "amplitude spectral density"))
     frequencies, asd = np.unique(rows, axis=0).T
     if (frequencies < 0).any() or (asd < 0).any() or not np.isfinite(frequencies).all():
         raise InputError(f"{path} holds a negative number, or a frequency that is not finite.")
     if len(repeated := frequencies[1:][np.diff(frequencies) == 0]):
         raise InputError(f"{path} gives different values for {repeated[0]:g} Hz.")
-    frequencies, asd = frequencies[frequencies > 0], asd[frequencies > 0]
+    frequencies, asd = (
+        frequencies[frequencies > 0],
+        asd[frequencies > 0] ** (0.5 if is_power else 1),
+    )
     defined = asd[np.isfinite(asd) & (asd > 0)]
     if len(defined) < 2:
         raise InputError(
@@ -96,9 +104,11 @@ def _parse_table(path: Path, text: str) -> tuple[Floats, Floats]:
             "and amplitude spectral density."
         )
     if not _PLAUSIBLE_ASD[0] < (typical := np.median(defined)) < _PLAUSIBLE_ASD[1]:
+        if is_power:
+            raise InputError(f"{path} is typically {typical**2:.1e}, so it is not a PSD of strain.")
         raise InputError(
             f"The second column of {path} is typically {typical:.1e}, so it is not an "
             "amplitude spectral density in strain/sqrt(Hz). Put frequency first, and if it is a "
-            "PSD, take its square root."
+            f"PSD, write {PSD} before its path."
         )
     return frequencies, asd

@@ -16,7 +16,7 @@ from gwdask.paths import Location, PathLike, locate
 from gwdask.strain.drafts import finish_interrupted_move, is_begun
 from gwdask.strain.formats import Format, cached_files, file_sources, format_of
 from gwdask.strain.frames import Sampling
-from gwdask.strain.layout import COMPLETION_MARK, DRAFT, merged_spans
+from gwdask.strain.layout import COMPLETION_MARK, DRAFT, Span, merged_spans
 from gwdask.strain.masks import STATE, State
 from gwdask.strain.sources import Source, SourceIndex, merge_sources, stored_sources
 from gwdask.strain.store import StrainStore
@@ -46,6 +46,15 @@ class Inventory:
     channels: Sequence[str] = ()
     """Those that the user has chosen."""
     sampling: Sampling = field(default_factory=dict)
+    span: Span | None = None
+    """All that is wanted."""
+
+    @property
+    def spans(self) -> list[Span]:
+        """The GPS seconds that any detector has, and that are wanted."""
+        first, last = self.span or (0, 2**31)
+        each = ((max(own.span[0], first), min(own.span[1], last)) for own in self.sources)
+        return merged_spans((start, end) for start, end in each if start < end)
 
     def by_detector(self) -> dict[str, SourceIndex]:
         """The sources of each detector, in alphabetical order."""

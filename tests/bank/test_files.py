@@ -86,8 +86,8 @@ def test_unsound_columns_are_refused(path, name, values, cause):
     [
         (b"", "not an HDF5 file"),
         (b"mass1,mass2\n10,5\n", "not an HDF5 file"),
-        (b"<?xml version='1.0'?><LIGO_LW/>", "is XML"),
-        (gzip.compress(b"<?xml version='1.0'?><LIGO_LW/>"), "is XML"),
+        (b"<?xml version='1.0'?><LIGO_LW/>", "one sngl_inspiral table"),
+        (gzip.compress(b"<?xml version='1.0'?><LIGO_LW/>"), "one sngl_inspiral table"),
         (gzip.compress(b"anything")[:10] + b"\xff" * 20, "not an HDF5 file"),
     ],
     ids=["empty", "text", "xml", "packed xml", "broken gzip"],

@@ -19,6 +19,7 @@ SEARCH = {
     "conditioning": {"chunk_duration": 64, "sample_rate": 1024},
     "inspiral": {"bank": "bank.hdf", "snr_threshold": 4.5},
     "burst": {"most_years": 0.0002},
+    "report": {"sky_maps": 0},
     "background": {"years": 0.02},
     "simulation": {
         "duration": 400,

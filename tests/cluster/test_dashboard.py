@@ -1,32 +1,17 @@
 """The live page, in a real browser."""
 
-import os
 import time
 from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 import pytest
-from selenium import webdriver
 
 from gwdask.cluster import watch
 from gwdask.cluster.connect import Venue
 from gwdask.cluster.progress import progress_bar
 from gwdask.pipeline.stage import Covering, Stage
-from tests.cluster.servers import program, until
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    for name in ("headless", "disable-gpu", "disable-quic", "disable-background-networking"):
-        options.add_argument(f"--{name}")
-    options.add_argument("--window-size=1200,900")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as browser:
-        yield browser
+from tests.cluster.servers import until
 
 
 def shows(browser, text):
@@ -35,6 +20,7 @@ def shows(browser, text):
 
 def test_the_page_follows_the_work_without_being_loaded_again(browser, client, tmp_path):
     with watching_on(client) as status:
+        browser.set_window_size(1200, 900)
         browser.get(status.dashboard.replace("gwdask", "status"))
         browser.find_element("link text", "Gwdask").click()
         shows(browser, "on 2 workers")

@@ -82,7 +82,7 @@ def test_bad_values_are_refused(tmp_path, change, message):
 
 def test_other_files_are_refused(tmp_path):
     whole = write(tmp_path / "whole.hdf", ROW).read_bytes()
-    for content, message in ((b"<?xml", "not HDF5"), (whole[:3000], "cannot be read")):
+    for content, message in ((b"<?xml", "not LIGO_LW XML"), (whole[:3000], "cannot be read")):
         (tmp_path / "other").write_bytes(content)
         with pytest.raises(InputError, match=message):
             read_injections(tmp_path / "other")

@@ -2,6 +2,7 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,6 +98,29 @@ def test_of_very_long_data_forests_take_some_blocks_and_score_the_rest_out_of_fo
     gwdask.run(config, out=copy, settings=settings, client=client)
     again = trainings[0].score_spare(trainings[0].triggers)
     np.testing.assert_allclose(again, taken.score, rtol=1e-6)
+
+
+def test_triggers_in_pycbcs_and_omicrons_files_get_the_runs_own_features(study, tmp_path):
+    def exported(kind, name, **options):
+        return gwdask.export(study, kind, tmp_path / name, **options)
+
+    triggers, model = exported("pycbc-triggers", "a.hdf"), study.folder / "inspiral/forest.npz"
+    omicron = [exported("omicron", f"{name}.h5", detector=name) for name in ("H1", "L1")]
+    given = {"bank": exported("pycbc-bank", "bank.hdf"), "model": model}
+    noise = singles_of(study).query("not injected").sort_values(["detector", "gps"])
+    for merged in (True, False):
+        table = gwdask.rank(triggers, omicron=omicron, out=tmp_path / f"{merged}.csv", **given)
+        assert table.score.is_monotonic_decreasing
+        table = table.sort_values(["detector", "gps"])
+        np.testing.assert_allclose(
+            table[list(FEATURES)], noise[list(FEATURES)], rtol=1e-5, atol=1e-5
+        )
+        assert np.corrcoef(table.score, noise.score)[0, 1] > 0.3
+        with h5py.File(triggers, "r+") as file:
+            for name in ("H1", "L1") * merged:
+                del file[f"{name}/template_id"]
+    with pytest.raises(gwdask.InputError, match="no Omicron triggers of L1"):
+        gwdask.rank(triggers, omicron=omicron[0], **given)
 
 
 def test_signals_are_the_triggers_of_their_injections(study):

@@ -1,6 +1,8 @@
 """The rankings of coincidences and the list of events, in whole runs on realistic noise."""
 
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -202,3 +204,49 @@ def test_three_searches_make_one_event_and_pay_for_their_trials(config, client, 
     assert event.far == pytest.approx(rows.far.min() * np.sum(floors <= rows.far.min() * 1.000001))
     assert (abs(run.events.gps - event.gps) < 1).sum() == 1
     assert 'id="heavy-bursts"' in run.report.read_text("utf-8")
+
+
+@pytest.fixture
+def mine(tmp_path):
+    """The manual's example."""
+    manual = (Path(__file__).parents[2] / "docs/extending.md").read_text()
+    (path := tmp_path / "mine.py").write_text(re.findall(r"(?s)```python(.*?)```", manual)[0])
+    return path
+
+
+def test_a_users_statistic_ranks_and_an_edit_redoes_no_filtering(again, mine, capsys):
+    text = mine.read_text().rstrip()
+    for power in (1, 2):
+        mine.write_text(f"{text} ** {power}")
+        run = again(statistic=f"{mine}:stricter_snr")
+        assert "inspiral      already done" in capsys.readouterr().err
+        first = run.candidates.query("not single_detector").iloc[0]
+        own = run.triggers(first.gps - 0.1, first.gps + 0.1).query("template == @first.template")
+        values = own.snr / np.maximum(own.reduced_chisq, 1) ** power
+        assert first["rank"] == pytest.approx(np.hypot(*values), rel=1e-5)
+
+
+def test_a_users_feature_sees_the_injections_in_the_strain(again, mine):
+    run = again(features=f"{mine}:loudest_sample")
+    assert "loudest_sample" in run.summary["inspiral"]["trees"]["importances"]
+    assert run.candidates.gps[0] == pytest.approx(START + 1500.5, abs=0.1)
+    files = run.folder.glob("inspiral/ranking/training/signals-*.npz")
+    rows = np.concatenate([np.load(path)["features"] for path in files])
+    snr, peak = rows[:, 0], rows[:, -1]
+    assert np.median(peak[snr > 25]) > 1.3 * np.median(peak[snr < 7])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("def other(): pass", "has no function own"),
+        ("def own(:", "SyntaxError"),
+        ("def own(triggers, data):\n    return triggers['oops']", "line 2: KeyError: 'oops'"),
+        ("def own(triggers, data):\n    return [1.0]", "a finite number for each"),
+        ("def own(triggers, data):\n    return -triggers['snr']", "0 or more"),
+    ],
+)
+def test_a_fault_in_a_users_function_is_named(again, mine, text, cause):
+    mine.write_text(text)
+    with pytest.raises(gwdask.InputError, match=cause):
+        again(statistic=f"{mine}:own")

@@ -26,6 +26,7 @@ def config(tmp_path_factory):
     signals = [{"time": 260, "mass1": 30, "mass2": 30, "snr": 25}]
     content = {
         "conditioning": {"chunk_duration": 32},
+        "report": {"sky_maps": 0},
         "inspiral": {"bank": "bank.hdf", "cluster_window": 0.1},
         "simulation": {"duration": 800, "detectors": CURVES, "signals": signals},
     }

@@ -65,7 +65,7 @@ def test_a_zero_gets_no_weight_and_changes_the_fingerprint(tmp_path):
     ("text", "cause"),
     [
         ("", "not a noise curve"),
-        ("10 1e-40\n100 1e-46\n", "take its square root"),
+        ("10 1e-40\n100 1e-46\n", "write psd: before"),
         ("10,5;1,5e-20\n100,0;1,0e-22\n", "Line 1 .* decimal points"),
         ("10 1e-20 2e-20\n", "Line 1 .* 2 numbers"),
         ("n/a 3e-20\n" + CLEAN, "Line 1"),

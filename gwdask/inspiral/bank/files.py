@@ -1,10 +1,8 @@
 """Banks in PyCBC's HDF5 layout: one dataset for each parameter, with a row for each template."""
 
-import gzip
 import json
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from gwdask.config.bank import HEAVIEST_MASS
 from gwdask.errors import InputError
 from gwdask.files import replacing
 from gwdask.inspiral.bank import Bank
+from gwdask.ligo_lw import is_xml, read_table
 from gwdask.signals.waveforms import Binaries
 
 FORMAT_VERSION = 1
@@ -53,14 +52,19 @@ def is_own_bank(path: Path) -> bool:
 
 def read_bank(path: Path) -> Bank:
     """The templates of a bank file, in its order. Spins and `f_lower` that it lacks are 0."""
-    with _opened(path) as file:
-        columns = _read_columns(file, path)
+    if path.is_file() and is_xml(path):
+        columns = _xml_columns(path)
+    else:
+        with _opened(path) as file:
+            columns = _read_columns(file, path)
     _check_values(columns, path)
     return Bank(Binaries(*(columns[name] for name in (*_MASSES, *_SPINS))), columns["f_lower"])
 
 
 def read_record(path: Path) -> dict[str, Any] | None:
     """How a bank was made, or None if another program made it."""
+    if path.is_file() and is_xml(path):
+        return None
     with _opened(path) as file:
         return dict(json.loads(file.attrs[_RECORD])) if _RECORD in file.attrs else None
 
@@ -72,12 +76,7 @@ def _opened(path: Path) -> Iterator[Any]:
             fault = "is not a file" if path.exists() else "does not exist"
             raise InputError(f"The bank {path} {fault}.")
         if not h5py.is_hdf5(path):
-            if _is_xml(path):
-                raise InputError(
-                    f"The bank {path} is XML, and only HDF5 banks can be read. "
-                    "PyCBC's pycbc_coinc_bank2hdf converts it."
-                )
-            raise InputError(f"The bank {path} is not an HDF5 file.")
+            raise InputError(f"The bank {path} is not an HDF5 file, nor XML.")
         with h5py.File(path, "r") as file:
             version = file.attrs.get(_VERSION, FORMAT_VERSION)
             if version > FORMAT_VERSION:
@@ -95,12 +94,15 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(f"The bank {path} is truncated or damaged: {error}") from None
 
 
-def _is_xml(path: Path) -> bool:
-    with path.open("rb") as plain:
-        start = plain.read(256)
-    with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(path) as packed:
-        start = packed.read(256)
-    return b"<?xml" in start or b"LIGO_LW" in start
+def _xml_columns(path: Path) -> Columns:
+    columns = read_table(path, "sngl_inspiral", (*_MASSES, *_SPINS, *_UNSUPPORTED, "alpha6"))
+    if not columns.keys() >= set(_MASSES) or not len(columns["mass1"]):
+        raise InputError(f"The bank {path} holds no templates.")
+    none = dict.fromkeys((*_SPINS, "alpha6"), np.zeros(len(columns["mass1"])))
+    columns = {name: own.astype(float) for name, own in (none | columns).items()}
+    # That is where PyCBC keeps it.
+    columns["f_lower"] = columns.pop("alpha6")
+    return columns
 
 
 def _read_columns(file: Any, path: Path) -> Columns:
