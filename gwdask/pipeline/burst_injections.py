@@ -72,7 +72,7 @@ def search_injections(
     table["pass"][rows] = 0
     if not len(rows):
         return Injected(table, BURST_EVENTS.empty() | {"row": rows}, [], [measured])
-    inputs = measured.key, maps.stage.key, maps.thresholds, maps.least_rho
+    inputs = measured.key, maps.stage.key, maps.whitened.cuts, maps.thresholds, maps.least_rho
     stage = Stage(STAGE, folder / "events", content_key(VERSION, *inputs, folds))
     groups = np.array_split(rows, math.ceil(len(rows) / _SIGNALS_IN_TASK))
     parts = {

@@ -149,7 +149,8 @@ def condition(
         float(f_low),
     )
     key = content_key(_VERSION, FORMAT_VERSION, *inputs)
-    output = WhitenedStrain(Stage("conditioning", parent / key, key), settings.sample_rate, search)
+    stage, cuts = Stage("conditioning", parent / key, key), [own.lost for own in plans.values()]
+    output = WhitenedStrain(stage, settings.sample_rate, search, cuts=content_key(cuts))
     chunks = {
         f"{detector}-{chunk[0]}": (detector, chunk, window)
         for detector, plan in plans.items()

@@ -47,10 +47,9 @@ def detector_state(whitened: WhitenedStrain, clusters: QTriggers | None, detecto
     inside = responses > _IN_BAND * responses.max(axis=1, keepdims=True)
     inside &= frequencies <= whitened.f_high(detector)
     asds = 1 / np.where(inside, responses, np.nan)
-    rate = clusters and _glitch_rate(clusters, detector, whitened.live_segments(detector))
-    return State(
-        np.mean(chunks, axis=1), frequencies, asds, sigmas / _SIGMA_OVER_RANGE, rate or None
-    )
+    live = whitened.live_segments(detector)
+    rate = _glitch_rate(clusters, detector, live) if clusters is not None and live else None
+    return State(np.mean(chunks, axis=1), frequencies, asds, sigmas / _SIGMA_OVER_RANGE, rate)
 
 
 def _glitch_rate(clusters: QTriggers, detector: str, live: segmentlist) -> tuple[Floats, Floats]:

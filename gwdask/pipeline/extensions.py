@@ -96,9 +96,15 @@ class Extension:
             values = np.asarray(
                 _function(self)({n: own.copy() for n, own in triggers.items()}, data), float
             )
-        except MemoryError, OSError, EOFError:
+        except MemoryError:
             raise
         except Exception as error:
+            # What `data` cannot read from storage is no fault of the user's.
+            frames = traceback.extract_tb(error.__traceback__)[1:]
+            if isinstance(error, OSError | EOFError) and __file__ in (
+                own.filename for own in frames
+            ):
+                raise
             raise InputError(self.blame(error)) from error
         if values.shape != (count,) or np.isinf(values).any():
             raise InputError(

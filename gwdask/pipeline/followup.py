@@ -64,7 +64,11 @@ class Followup:
     def description(self) -> list[Any]:
         """All that a result depends on, besides the strain."""
         names = "gps", "detectors", "mass1", "mass2", "spin1z", "spin2z", "f_start"
-        return [self.approximant, *(str(self.candidate[name]) for name in names)]
+        return [
+            self.approximant,
+            self.whitened.cuts,
+            *(str(self.candidate[name]) for name in names),
+        ]
 
     @property
     def trigger_time(self) -> float:
@@ -117,4 +121,6 @@ def whitened_of(run: Run) -> WhitenedStrain:
     if not ((folder := run.folder / "whitened" / key) / f"{categories}.json").exists():
         raise InputError(f"{run.folder} has been cleaned. Run its command again for the strain.")
     rate = summary["config"]["conditioning"]["sample_rate"]
-    return WhitenedStrain(Stage("conditioning", folder, key), rate, categories)
+    return WhitenedStrain(
+        Stage("conditioning", folder, key), rate, categories, cuts=summary["whitened"]["cuts"]
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 
-from gwdask.arrays import Columns, concatenate_rows, select_rows
+from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.clustering import loudest_within
 from gwdask.errors import InputError
 from gwdask.inspiral.bank.files import read_bank
@@ -19,6 +19,9 @@ from gwdask.ranking.model import load_model, require_fit
 from gwdask.signals.waveforms import end_frequency
 from gwdask.significance.slides import microseconds
 from gwdask.strain.series import detector_of
+
+# Seconds. Gaussian noise alone gives it several triggers a minute.
+_LONGEST_SILENCE = 1800
 
 
 def score_foreign(
@@ -59,6 +62,7 @@ def score_foreign(
                 f"There are no Omicron triggers of {name}. A file's name must say whose it is."
             )
         tiles = concatenate_rows(list(map(read_omicron, paths)))
+        _require_cover(name, own["gps"], tiles["gps"])
         clusters = merge_clusters(tiles, settings["qtransform.cluster_window"])
         clusters = select_rows(clusters, clusters["snr"] >= settings["qtransform.snr_threshold"])
         described = paper_features(own, select_rows(tracks, own["template"]), own, clusters)
@@ -67,6 +71,18 @@ def score_foreign(
         tables.append({"detector": np.full(len(score), name)} | own | {"score": score} | described)
     table = pandas.DataFrame(concatenate_rows(tables))
     return table.sort_values(["score", "snr"], ascending=False, kind="stable", ignore_index=True)
+
+
+def _require_cover(detector: str, triggers: Floats, tiles: Floats) -> None:
+    """Where Omicron's are missing, every glitch would look clean."""
+    edges = np.concatenate([[-np.inf], np.sort(tiles), [np.inf]])
+    after = np.searchsorted(edges, triggers)
+    apart = np.minimum(edges[after] - triggers, triggers - edges[after - 1])
+    if np.any(apart > _LONGEST_SILENCE):
+        raise InputError(
+            f"Omicron's files have nothing of {detector} within {_LONGEST_SILENCE} s of the "
+            f"trigger at GPS {triggers[apart.argmax()]:.0f}. Give those of all the time."
+        )
 
 
 def _clustered(triggers: Columns) -> Columns:

@@ -11,7 +11,7 @@ from gwdask.arrays import Columns, Integers
 from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError
 from gwdask.ligo_lw import is_xml, read_table
-from gwdask.text_tables import numeric_rows
+from gwdask.text_tables import fields_of, numeric_rows
 
 OMICRON = {
     "time": "gps", "frequency": "frequency", "tstart": "start", "tend": "end", "fstart": "f_start",
@@ -86,7 +86,10 @@ def read_omicron(path: Path) -> Columns:
                 rows = file["triggers"][:]
                 own = {name: rows[name] for name in OMICRON}
         else:
-            rows = numeric_rows(path, path.read_text("utf-8-sig", "replace"), _OMICRON_TEXT)
+            text = path.read_text("utf-8-sig", "replace")
+            rows = numeric_rows(path, text, _OMICRON_TEXT)
+            if not len(rows) and (not text or any(map(fields_of, text.splitlines()))):
+                raise InputError(f"{path} is not Omicron's triggers in HDF5, XML or plain text.")
             own = dict(zip(_OMICRON_TEXT, rows.T, strict=True))
         table = {ours: own[theirs] for theirs, ours in OMICRON.items() if ours != "q"}
     if not np.all((table["start"] <= table["end"]) & (abs(table["gps"] - table["start"]) < 1e4)):

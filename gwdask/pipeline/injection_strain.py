@@ -77,7 +77,7 @@ def inject(whitened: WhitenedStrain, mergers: Iterable[Merger]) -> InjectedStrai
     own = tuple(mergers)
     key = content_key(VERSION, whitened.stage.key, list(map(astuple, own)))
     stage = replace(whitened.stage, key=key)
-    return InjectedStrain(stage, whitened.sample_rate, whitened.search, own)
+    return InjectedStrain(stage, whitened.sample_rate, whitened.search, own, cuts=whitened.cuts)
 
 
 def arrival_time(merger: Merger, detector: str) -> float:

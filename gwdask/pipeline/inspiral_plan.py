@@ -70,7 +70,11 @@ def check_ranking(config: Config) -> None:
         raise InputError("Only the trees of the learned ranking take inspiral.features.")
     if settings.model:
         load_trigger_model(settings.model)
-    elif settings.ranking == "learned" and settings.trees and not sets_of(config, "inspiral"):
+    elif (
+        (settings.ranking == "learned" or settings.features)
+        and settings.trees
+        and not sets_of(config, "inspiral")
+    ):
         raise InputError(
             "The learned inspiral.ranking needs injections to train it, or inspiral.model."
         )

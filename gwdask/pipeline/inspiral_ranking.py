@@ -95,10 +95,13 @@ class Ranker:
                     f"{FEWEST_SIGNALS} injections' triggers in each fold, and one has {model:.0f}"
                 )
             ]
-        elif settings.ranking == "learned" or (
-            may_learn and plan.observing_seconds >= SHORTEST_DATA
+        elif (
+            settings.ranking == "learned"
+            or plan.features
+            or (may_learn and plan.observing_seconds >= SHORTEST_DATA)
         ):
             notes = [_FALLBACK.format("injections for this search")]
+        notes += ["So inspiral.features are not used."] * bool(plan.features)
         fits = fit_templates_noise(
             client, self.clean.triggers, plan.threshold, np.sort(np.append(masked, singles)),
             plan.templates.binaries, profile, self.whitened, self._work("fits"),

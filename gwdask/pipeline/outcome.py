@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from igwn_segments import segmentlist
 from igwn_segments.utils import vote
 
+from gwdask.arrays import Columns, concatenate_rows
 from gwdask.pipeline.burst import BurstResult
+from gwdask.pipeline.burst_maps import NOISY
 from gwdask.pipeline.inspiral import InspiralResult
 from gwdask.pipeline.inspiral_plan import InspiralPlan
 from gwdask.pipeline.whitened import WhitenedStrain
@@ -31,6 +34,17 @@ class Outcome:
     def reported(self) -> WhitenedStrain:
         """The first search's strain, whose time and gates the run reports."""
         return next(iter(self.whitened.values()))
+
+    @property
+    def dropped(self) -> Columns:
+        """The columns of `DROPPED`."""
+        tables = [self.reported.lost()]
+        for burst in list(self.bursts.values())[: not self.inspiral]:
+            for name, spans in burst.maps.noisy.items():
+                start, end = np.reshape(spans, (-1, 2)).T
+                labels = {"detector": np.full(len(end), name), "reason": np.full(len(end), NOISY)}
+                tables.append(labels | {"start": start, "end": end})
+        return concatenate_rows(tables)
 
     @property
     def results(self) -> list[InspiralResult | BurstResult]:

@@ -123,7 +123,6 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
 
     # Up to here the input may prove bad, and an earlier run's results have not been touched.
     withdraw_results(run)
-    DROPPED.write(folder / DROPPED.path, first.lost(), simulated)
     GATES.write(folder / GATES.path, first.gates(), simulated)
     inspiral, bursts = None, {}
     if plan and bank_path:
@@ -189,6 +188,7 @@ def _publish(
         INJECTIONS.write(run.folder / INJECTIONS.path, injections, simulated)
     candidates = merge_candidates([result.candidates for result in results])
     CANDIDATES.write_with_csv(run.folder / CANDIDATES.path, candidates, simulated)
+    DROPPED.write(run.folder / DROPPED.path, outcome.dropped, simulated)
     catalogue = compile_catalogue(outcome, candidates, injections)
     catalogue.write(run.folder, simulated)
     summary = summarise(config, strain, outcome, bank)

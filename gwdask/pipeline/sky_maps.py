@@ -12,6 +12,8 @@ import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns
+from gwdask.cluster.progress import say
+from gwdask.errors import ResourceError
 from gwdask.files import load_table
 from gwdask.paths import Location
 from gwdask.pipeline.exports import coinc
@@ -39,7 +41,12 @@ def make_sky_maps(
         "skymap", folder, content_key(_VERSION, whitened.stage.key, version("ligo.skymap"))
     )
     names = {row: content_key(own.description) for row, own in followups.items()}
-    stage.store_tables(client, {names[row]: partial(localise, followups[row]) for row in names})
+    try:
+        stage.store_tables(client, {names[row]: partial(localise, followups[row]) for row in names})
+    except ResourceError as error:
+        # As when the workers lack ligo.skymap. The search is worth more than its maps.
+        say(f"The report has no sky maps. {error.args[0]}")
+        return {}
     return {row: load_table(stage.table_path(name)) for row, name in names.items()}
 
 

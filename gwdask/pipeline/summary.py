@@ -41,7 +41,7 @@ SUMMARY_KEYS = {
     "simulated": "Whether any of the strain was simulated",
     "strain": "The paths that the strain was read from; empty if the run simulated it",
     "store": "The strain store; within the run folder if the run made it",
-    "whitened": "The `key` that names its folder, and the first search's quality `categories`",
+    "whitened": "Its folder's `key`, the first search's `categories`, and a digest of its `cuts`",
     "analysed_seconds": "By detector, the time in which the first search's triggers count",
     "dropped_seconds": "By detector and reason, the rest of its time",
     "coincident_seconds": "The time in which two or more detectors are live",
@@ -94,7 +94,11 @@ def summarise(
         "store": "/".join(store.path.parts[-2:])
         if store.path not in [own.resolve() for own in strain]
         else str(store.path),
-        "whitened": {"key": whitened.stage.key, "categories": whitened.search},
+        "whitened": {
+            "key": whitened.stage.key,
+            "categories": whitened.search,
+            "cuts": whitened.cuts,
+        },
         "analysed_seconds": {name: abs(whitened.live_segments(name)) for name in store.detectors},
         "dropped_seconds": {name: whitened.dropped(name) for name in store.detectors},
         "coincident_seconds": abs(vote(map(whitened.live_segments, whitened.detectors), 2)),

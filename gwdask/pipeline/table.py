@@ -15,6 +15,8 @@ from gwdask.arrays import Columns
 from gwdask.files import replacing
 from gwdask.paths import Location
 
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
 
 @contextmanager
 def open_parquet(path: Location, **options: Any) -> Iterator[pq.ParquetFile]:
@@ -99,5 +101,13 @@ class Table:
     def write_with_csv(self, path: Location, columns: Columns, simulated: bool) -> None:
         """`write`, and the same as CSV beside it."""
         self.write(path, columns, simulated)
+        # A spreadsheet would take a user's name such as =A1 for a formula, even in quotes.
+        texts = {
+            name: np.array(
+                [f"'{own}" if own.startswith(_FORMULA) else own for own in columns[name]], str
+            )
+            for name, kind, *_ in self.columns
+            if kind == "string"
+        }
         with replacing(path.with_suffix(".csv")) as draft:
-            pyarrow.csv.write_csv(self.to_arrow(columns), draft)
+            pyarrow.csv.write_csv(self.to_arrow(columns | texts), draft)

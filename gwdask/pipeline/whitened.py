@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import starmap
 from operator import itemgetter
@@ -43,6 +43,8 @@ class WhitenedStrain:
     """Hertz."""
     search: str
     """Whose data-quality categories apply: CBC or BURST."""
+    cuts: str = field(default="", kw_only=True)
+    """A digest of the time that is left out, which the same files serve whatever it is."""
 
     @property
     def detectors(self) -> list[str]:
@@ -145,15 +147,15 @@ class WhitenedStrain:
 
     @property
     def _records(self) -> dict[str, DetectorRecord]:
-        return _read_records(self._index)
+        return _read_records(self._index, self.cuts)
 
     def _path(self, detector: str, chunk_start: int, suffix: str) -> Location:
         return self.stage.folder / detector / f"{chunk_start}.{suffix}"
 
 
-# A folder is named for all that its files depend on, so what was read from a path stays true.
+# A folder is named for all that its other files depend on, so what was read from a path stays true.
 @lru_cache(maxsize=4)
-def _read_records(index: Location) -> dict[str, DetectorRecord]:
+def _read_records(index: Location, cuts: str) -> dict[str, DetectorRecord]:
     content = read_json(index)
     if content["version"] > FORMAT_VERSION:
         raise InputError(f"{index} was written by a newer gwdask (format {content['version']}).")

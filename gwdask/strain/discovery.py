@@ -75,6 +75,9 @@ def take_inventory(paths: Paths, channels: Sequence[str] = ()) -> Inventory:
     """Read the metadata of each store, file and folder of files, and refuse what is unusable."""
     if not paths:
         raise InputError("No strain was given.")
+    for name in channels:
+        if name[:3].upper() not in (f"{own}:" for own in DETECTORS):
+            raise InputError(f"The channel {name} must begin with its detector, as in H1:{name}.")
     inventory = Inventory(channels=sorted(channels))
     seen: set[Location] = set()
     try:
@@ -82,9 +85,7 @@ def take_inventory(paths: Paths, channels: Sequence[str] = ()) -> Inventory:
             _add_path(inventory, path, seen)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
-    missing = {name[:2].upper() for name in channels} & set(
-        DETECTORS
-    ) - inventory.by_detector().keys()
+    missing = {name[:2].upper() for name in channels} - inventory.by_detector().keys()
     for detector in sorted(missing):
         raise InputError(f"The strain has none of the channels of {detector} that were asked for.")
     for detector, index in inventory.by_detector().items():

@@ -32,7 +32,7 @@ Time = int | float | str | datetime
 
 EVENT_SECONDS = 4096
 _FILE_SECONDS, _LONGEST_SPAN = 4096, 3 * 366 * 86_400
-_EVENT = re.compile(r"[A-Za-z]{1,4}\d{6}[\w.@-]*")
+_EVENT = re.compile(r"[A-Za-z]{0,4}\d{6}[\w.@-]*")
 _FILE = re.compile(r"[A-Z]-([A-Z]\d)_\w+-(\d+)-(\d+)\.hdf5")
 _ATTEMPTS, _PAUSE, _TIMEOUT = 6, 1.0, 60
 
@@ -170,14 +170,26 @@ def _of_event(name: str, seconds: int) -> Order:
             raise InputError(f"GWOSC has no event {name}.") from None
         raise
     order = _of_span((gps - seconds // 2, gps - seconds // 2 + seconds))
-    covered = {own for own, start, end in map(_described, order.urls) if start <= gps < end}
+    urls = order.urls
     # Some events fell outside the time of a bulk release, and have files of their own.
     files = v2.fetch_event_strain_data(name, sample_rate=4096, duration=4096, host=_host())
-    own = {_described(file["download_url"])[0]: file["download_url"] for file in files}
-    own = {detector: url for detector, url in own.items() if detector in set(DETECTORS) - covered}
-    return Order(
-        order.span, [*(url for url in order.urls if _described(url)[0] not in own), *own.values()]
-    )
+    for url in (file["download_url"] for file in files):
+        detector, start, end = _described(url)
+        near = [
+            other
+            for other in urls
+            for own in [_described(other)]
+            if own[0] == detector and own[1] < end and own[2] > start
+        ]
+        if detector in DETECTORS and not (near and _is_released(detector, gps)):
+            urls = [*(other for other in urls if other not in near), url]
+    return Order(order.span, urls)
+
+
+def _is_released(detector: str, gps: int) -> bool:
+    """In bulk. A file that spans the time may be empty there."""
+    segments = v2.fetch_segments(f"{detector}_DATA", gps, gps + 1, host=_host())
+    return any(own["start"] <= gps < own["stop"] for own in segments)
 
 
 def _note_events(span: Span) -> None:

@@ -75,7 +75,10 @@ def text_sources(path: Path) -> list[FileSource]:
             f"{path} does not say when its samples were taken. Text needs GWOSC's header, a first "
             "column of GPS times, or a name that ends in -START-SECONDS; and decimal points."
         )
-    return [TextSource(*place(path, detector, float(start), float(step), count, "float64"))]
+    placed = place(path, detector, float(start), float(step), count, "float64")
+    if abs(step * placed.sample_rate - 1) * count > 0.5:
+        raise InputError(f"{path} has {count:,} samples, too few or many for {step * count:g} s.")
+    return [TextSource(*placed)]
 
 
 def _open(path: Path) -> TextIO:

@@ -30,7 +30,7 @@ def finished(small_search, client, tmp_path_factory):
         "conditioning.vetoes": {"L1": folder / "vetoes"},
         "conditioning.gates": {"H1": folder / "gates"},
         "simulation": {"duration": 256, "signals": [SIGNAL, *others]},
-        "injections": [{"name": "near", "count": 4, "max_distance": 1500} | masses],
+        "injections": [{"name": "=<b>near", "count": 4, "max_distance": 1500} | masses],
         "report.pages": 4,
     }
     return gwdask.run(small_search, out=folder / "run", settings=settings, client=client)

@@ -37,6 +37,8 @@ class Archive(BaseHTTPRequestHandler):
             self.send_page(
                 query, [{"hdf5_url": server.url(query["detector"], own)} for own in near]
             )
+        elif url.path == "/api/v2/timelines/H1_DATA/segments":
+            self.send_page(query, [{"start": T, "stop": T + 192}])
         elif url.path == "/api/v2/event-versions":
             within = float(query["min-gps-time"]) <= EVENT <= float(query["max-gps-time"])
             self.send_page(query, [{"name": "GW190422_202802", "gps": EVENT + 0.1}] * within)

@@ -57,6 +57,13 @@ def test_omicrons_three_formats(real_data):
         assert np.all((own["f_start"] <= own["frequency"]) & (own["frequency"] <= own["f_end"]))
 
 
+@pytest.mark.parametrize("content", [b"", b"\x1f\x8b\x08\0", b"/data/H1-OMICRON.h5\n"])
+def test_another_file_does_not_pass_for_one_without_glitches(tmp_path, content):
+    (path := tmp_path / "H1.txt").write_bytes(content)
+    with pytest.raises(InputError, match="is not Omicron's"):
+        read_omicron(path)
+
+
 def test_a_psd_gives_the_noise_of_its_asd_and_neither_passes_for_the_other(tmp_path):
     frequencies, asd = np.array([10, 100, 2000]), np.array([2.0**-70, 2.0**-76, 2.0**-73])
     for name, values in {"asd": asd, "psd": asd**2}.items():

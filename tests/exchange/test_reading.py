@@ -5,9 +5,11 @@ import pytest
 
 import gwdask
 from gwdask.cli.main import main
+from gwdask.pipeline import sky_maps
 from gwdask.pipeline.data_report import detector_state
 from gwdask.pipeline.followup import whitened_of
 from gwdask.signals.noise_curves import noise_psd
+from tests.exchange.conftest import SIGNAL
 
 T = 1_240_000_000
 SOUND = """return [...document.images].every(own => own.naturalWidth > 0)
@@ -75,3 +77,19 @@ def test_a_run_opens_as_pandas_and_xarray(finished):
     assert finished.strain.strain_H1.shape == (256, 2048)
     assert finished.triggers(T + 99, T + 101).snr.max() == finished.triggers().snr.max() > 10
     assert finished.events.name[0] in finished._repr_html_()
+
+
+def test_a_users_names_stay_text(finished):
+    assert set(finished.sensitivity["set"]) == {"=<b>near"}
+    assert '\n"\'=<b>near",' in (finished.folder / "sensitivity.csv").read_text()
+    assert "=&lt;b&gt;near" in finished.report.read_text()
+    assert "<b>" not in finished.report.read_text()
+
+
+def test_a_run_outlives_its_sky_maps(small_search, client, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sky_maps, "is_installed", lambda: True)
+    monkeypatch.setattr(sky_maps, "localise", lambda _: __import__("not_on_the_workers"))
+    settings = {"simulation": {"duration": 40, "signals": [SIGNAL | {"time": 20}]}}
+    run = gwdask.run(small_search, out=tmp_path, settings=settings, client=client)
+    assert "The report has no sky maps. The skymap task" in capsys.readouterr().err
+    assert len(list(run.report.parent.glob("1-*.html"))) == 1

@@ -68,6 +68,8 @@ def test_a_channel_is_chosen_where_there_are_several(samples, ingest, tmp_path, 
     np.testing.assert_array_equal(chosen.read("L1", T, T + 4), 2 * samples)
     with pytest.raises(InputError, match="asked for"):
         ingest(path, channels=["L1:TYPO"])
+    with pytest.raises(InputError, match="begin with its detector"):
+        ingest(path, channels="GDS-CALIB_STRAIN_CLEAN")
 
 
 def test_gwoscs_masks_are_read_from_frames(samples, ingest, tmp_path):
@@ -116,6 +118,12 @@ def test_text_as_it_is_saved(samples, ingest, tmp_path, name, head, form):
 def test_text_that_cannot_be_trusted(samples, tmp_path, text, cause):
     (path := tmp_path / "L1.txt").write_text(text(samples))
     with pytest.raises(InputError, match=cause):
+        check_sources([path])
+
+
+def test_text_that_lacks_a_row_is_not_stretched(noise, tmp_path):
+    np.savetxt(path := tmp_path / f"L-L1_MINE-{T}-16.txt", noise(16)[1:])
+    with pytest.raises(InputError, match="too few or many for 16 s"):
         check_sources([path])
 
 

@@ -79,6 +79,9 @@ def test_each_list_takes_its_time_and_a_gate_removes_a_signal(client, tmp_path):
     assert whitened.live_segments("L1") == [(A + 2, epoch + 29.25), (epoch + 30.25, D - 2)]
     dropped = {"outside conditioning.segments": 38, "segment edge": 4}
     assert whitened.dropped("H1") == dropped | {"in conditioning.vetoes": 20}
+    (tmp_path / "vetoes").write_text(f"{B} {B + 5}")
+    edited = condition(client, store, config.conditioning, "CBC", 20, tmp_path)
+    assert edited.live_segments("H1") == [(A + 2, B), (B + 5, D - 2)]
     loudest = {
         name: abs(whitened.read(name, epoch + 28, epoch + 32)).max() for name in ("H1", "L1")
     }
