@@ -17,7 +17,7 @@ import h5py
 import lal
 import requests
 from filelock import FileLock
-from gwosc import api, locate
+from gwosc import api, locate, timeline
 from gwosc.api import v2
 from tenacity import RetryError
 
@@ -188,8 +188,8 @@ def _of_event(name: str, seconds: int) -> Order:
 
 def _is_released(detector: str, gps: int) -> bool:
     """In bulk. A file that spans the time may be empty there."""
-    segments = v2.fetch_segments(f"{detector}_DATA", gps, gps + 1, host=_host())
-    return any(own["start"] <= gps < own["stop"] for own in segments)
+    segments = timeline.get_segments(f"{detector}_DATA", gps, gps + 1, host=_host())
+    return any(start <= gps < end for start, end in segments)
 
 
 def _note_events(span: Span) -> None:

@@ -79,7 +79,8 @@ def test_of_very_long_data_forests_take_some_blocks_and_score_the_rest_out_of_fo
         "gwdask.pipeline.triggers.TRIGGERS_IN_TASK", study.summary["inspiral"]["triggers"] // 8
     )
     monkeypatch.setattr("gwdask.pipeline.features.MOST_NOISE_BYTES", 1e9)
-    settings = {"forest.study": False, "forest.repeats": 1}
+    settings = {"forest.study": False, "forest.repeats": 1, "background.years": 0.01}
+    settings |= {"inspiral.ranking": "reweighted", "inspiral.partner_threshold": None}
     gwdask.run(config, out=copy, settings=settings, client=client)
     size = sum(path.stat().st_size for path in copy.glob("inspiral/features/H1-?.npz"))
     monkeypatch.setattr("gwdask.pipeline.features.MOST_NOISE_BYTES", 0.6 * size)
@@ -157,7 +158,7 @@ def test_the_saved_model_takes_the_best_of_the_scan(study):
     record = load_model(study.folder / "inspiral/forest.npz").record
     assert record.training["H1"]["leaf_size"] == 2
     assert record.conditions.features == tuple(FEATURES)
-    assert study.report.read_text("utf-8").count("<figure>") == 14
+    assert study.report.read_text("utf-8").count("<figure>") == 16
 
 
 def test_a_model_scores_another_run_but_not_its_own_data(config, client, study, tmp_path):
