@@ -9,7 +9,7 @@ import yaml
 
 from gwdask.errors import InputError
 
-_LARGEST_FILE = 4_000_000
+_LARGEST_FILE, _MOST_VALUES, _DEEPEST = 4_000_000, 1_000_000, 20
 
 
 class _Loader(yaml.CSafeLoader):
@@ -51,7 +51,7 @@ def read_settings(path: Path, example: str) -> Mapping[str, Any]:
 def parse_yaml(text: bytes, origin: str) -> Any:
     """What `text` holds. Errors call it `origin`."""
     try:
-        return yaml.load(text, _Loader)
+        content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line if error.problem_mark else 0
         line = b"".join(text.splitlines()[number : number + 1])
@@ -61,3 +61,20 @@ def parse_yaml(text: bytes, origin: str) -> Any:
         raise InputError(f"{origin} is not YAML, or is not saved as UTF-8 text.") from None
     except ValueError as error:
         raise InputError(f"{origin} is not valid YAML: {error}.") from None
+    _require_modest(content, origin)
+    return content
+
+
+def _require_modest(content: Any, origin: str) -> None:
+    """Aliases let a short text stand for a huge one, or an endless one."""
+    level, count = [content], 0
+    for _ in range(_DEEPEST):
+        nested = [own for own in level if isinstance(own, dict | list)]
+        if (count := count + sum(map(len, nested))) > _MOST_VALUES:
+            raise InputError(f"{origin} holds over {_MOST_VALUES:,} values.")
+        level = [
+            item for own in nested for item in (own.values() if isinstance(own, dict) else own)
+        ]
+        if not level:
+            return
+    raise InputError(f"{origin} is nested over {_DEEPEST} deep.")

@@ -143,3 +143,16 @@ def test_files_of_injections_and_models_are_found_from_the_configurations_folder
 def test_a_population_that_was_only_named_can_be_changed():
     (population,) = load_config("nsbh", {"injections.0.count": 77}).injections
     assert (population.approximant, population.count) == ("SpinTaylorT5", 77)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("inspiral: &a {prior: *a}", "nested over 20 deep"),
+        ("- &a0 [1]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12)), "values"),
+    ],
+)
+def test_a_short_file_that_stands_for_a_huge_one_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "huge.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_config(path)
