@@ -105,7 +105,7 @@ def plan(
     workers: int | None = None,
     cluster: DeploymentSource | None = None,
 ) -> Estimate:
-    """What `run` would take and give, starting from nothing. This starts and writes nothing."""
+    """What `run` would take and give, starting from nothing. No work is started."""
     loaded = load_config(config, settings)
     from gwdask.pipeline.estimate import estimate_run
     from gwdask.pipeline.run import check_settings, check_strain

@@ -102,9 +102,8 @@ def _burst(outcome: Outcome, gps: float) -> tuple[Callable[[], bytes] | None, st
                 select_rows(one, one["gps"] == own["gps"])
                 for one in (result.pixels, result.waveforms)
             )
-            return partial(candidate_figure, pixels, waveforms, own["gps"]), text.largest_shifts(
-                own
-            ) * bool(result.learning.model)
+            shifts = text.largest_shifts(own) if result.learning.model else ""
+            return partial(candidate_figure, pixels, waveforms, own["gps"]), shifts
     return None, ""
 
 

@@ -83,11 +83,8 @@ class Run:
         """The store that was searched, read lazily."""
         from gwdask.strain.store import StrainStore
 
-        return StrainStore(
-            self.folder.joinpath(own)
-            if (own := self.summary["store"]).startswith("strain/")
-            else own
-        ).dataset()
+        store: str = self.summary["store"]
+        return StrainStore(self.folder / store if store.startswith("strain/") else store).dataset()
 
     def triggers(
         self, start: float = -math.inf, end: float = math.inf, detector: str | None = None
