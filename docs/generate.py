@@ -6,9 +6,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import typer
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 
+from gwdask.cli.main import app
 from gwdask.config.deployment import BatchDeployment, KubernetesDeployment
 from gwdask.config.keys import dotted_keys
 from gwdask.config.section import Section
@@ -25,7 +27,11 @@ _KINDS = {"string": "text", "array": "list", "object": "mapping", "null": "`null
 def pages() -> dict[Path, str]:
     """What each page should hold."""
     folder = Path(__file__).parent
-    endings = {folder / "configuration.md": _settings(), folder / "formats.md": _formats()}
+    endings = {
+        folder / "commands.md": _commands(),
+        folder / "configuration.md": _settings(),
+        folder / "formats.md": _formats(),
+    }
     return {
         path: "\n".join([path.read_text("utf-8").partition(_MARK)[0] + _MARK, *blocks])
         for path, blocks in endings.items()
@@ -36,6 +42,23 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [" | ".join(" ".join(cell.split()) for cell in row) for row in (headings, *rows)]
     lines.insert(1, " | ".join(["---"] * len(headings)))
     return "".join(f"| {line} |\n" for line in lines)
+
+
+def _commands() -> Iterator[str]:
+    for name, command in typer.main.get_group(app).commands.items():
+        yield f"## `{name}`\n"
+        yield f"{command.help}\n"
+        yield _table(("Argument", "Meaning"), map(_argument, command.params))
+
+
+def _argument(parameter: Any) -> tuple[str, str]:
+    if parameter.param_type_name == "argument":
+        typed = parameter.metavar or parameter.name.upper() + "..." * (parameter.nargs < 0)
+    else:
+        typed = f"{parameter.opts[0]} {parameter.metavar or ''}".strip()
+    meaning = parameter.help + f" Default: {parameter.default}." * bool(parameter.default)
+    required = parameter.required and parameter.param_type_name == "option"
+    return "`" + typed.replace("|", "\\|") + "`" + " (required)" * required, meaning
 
 
 def _settings() -> Iterator[str]:
