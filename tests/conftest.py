@@ -6,7 +6,7 @@ from hypothesis import settings
 from selenium import webdriver
 
 from gwdask.cluster.local import local_client
-from gwdask.pipeline import sky_maps
+from gwdask.pipeline import event_pages, sky_maps
 from tests.cluster.servers import program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -28,6 +28,14 @@ def no_sky_maps():
         real = sky_maps.is_installed
         patch.setattr(sky_maps, "is_installed", lambda: False)
         yield real
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_event_pages():
+    """Each would take seconds. A test that wants some sets `report.pages`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(event_pages, "_MOST_PAGES", 0)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -31,12 +31,15 @@ def simulated(detectors=("H1", "L1"), **more):
     return {"simulation": own | more}
 
 
-def test_a_merger_is_in_the_report(search):
+def test_a_merger_is_in_the_report(search, monkeypatch):
+    monkeypatch.setattr("gwdask.pipeline.event_pages._MOST_PAGES", 1)
     run = search(simulated())
     first = run.candidates.iloc[0]
     assert (first.search, first.veto, first.far_is_limit) == ("burst", "", True)
     assert first.gps == pytest.approx(T + MERGER["time"], abs=0.1)
     assert "Burst 1: its pixels" in run.report.read_text()
+    (page,) = run.report.parent.glob("1-GW*.html")
+    assert page.read_text().count("<figure>") == 2
     pixels = pd.read_parquet(run.folder / "burst" / "pixels.parquet")
     assert pixels.energy.sum() == pytest.approx(first.snr_H1**2 + first.snr_L1**2, rel=0.15)
 

@@ -77,7 +77,8 @@ def test_gw150914_lies_in_a_few_hundred_square_degrees(
     real_data, small_search, client, tmp_path, monkeypatch, no_sky_maps
 ):
     monkeypatch.setattr(sky_maps, "is_installed", no_sky_maps)
-    run = gwdask.run(small_search, real_data / "events/GW150914", tmp_path, client=client)
+    strain, settings = real_data / "events/GW150914", {"report.pages": 1}
+    run = gwdask.run(small_search, strain, tmp_path, settings=settings, client=client)
     (path,) = tmp_path.glob("inspiral/skymaps/*.npz")
     sky = np.load(path)
     assert 100 < sky["areas"][1] < 900

@@ -89,7 +89,8 @@ def test_a_users_names_stay_text(finished):
 def test_a_run_outlives_its_sky_maps(small_search, client, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sky_maps, "is_installed", lambda: True)
     monkeypatch.setattr(sky_maps, "localise", lambda _: __import__("not_on_the_workers"))
-    settings = {"simulation": {"duration": 40, "signals": [SIGNAL | {"time": 20}]}}
+    simulation = {"duration": 40, "signals": [SIGNAL | {"time": 20}]}
+    settings = {"simulation": simulation, "report.pages": 1}
     run = gwdask.run(small_search, out=tmp_path, settings=settings, client=client)
     assert "The report has no sky maps. The skymap task" in capsys.readouterr().err
     assert len(list(run.report.parent.glob("1-*.html"))) == 1
