@@ -53,11 +53,10 @@ def _flattened(strain: Any) -> Iterator[Any]:
 
 
 def _write(path: Path, series: list[tuple[str, Any]]) -> None:
-    import h5py
-
     from gwdask.config.section import DETECTORS
+    from gwdask.hdf5_writing import new_hdf5
 
-    with h5py.File(path, "w") as file:
+    with new_hdf5(path) as file:
         for number, (name, own) in enumerate(series):
             if (detector := name[:2].upper()) not in DETECTORS:
                 raise InputError(

@@ -126,9 +126,15 @@ def room_for(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-def test_a_full_disk_is_one_line(refused, config):
+def test_a_full_disk_is_one_line_and_leaves_hdf5_sound(refused, config):
+    open_datasets = h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_DATASET)
     with room_for(1000):
         refused("The disk is full", "bank", config, "--out", "run/bank.hdf", status=1)
+    assert h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_DATASET) <= open_datasets
+    # Deleting a link visits every object that HDF5 thinks is open.
+    with h5py.File("later.hdf", "w") as file:
+        file["numbers"] = [1]
+        del file["numbers"]
 
 
 @pytest.mark.parametrize("length", [300, 100_000])

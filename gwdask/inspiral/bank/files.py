@@ -13,6 +13,7 @@ from gwdask.arrays import Booleans, Columns
 from gwdask.config.bank import HEAVIEST_MASS
 from gwdask.errors import InputError
 from gwdask.files import replacing
+from gwdask.hdf5_writing import new_hdf5
 from gwdask.inspiral.bank import Bank
 from gwdask.ligo_lw import is_xml, read_table
 from gwdask.signals.waveforms import Binaries
@@ -32,7 +33,7 @@ def write_bank(path: Path, bank: Bank, record: Mapping[str, Any] | None = None) 
     """Replace `path` with `bank`. The `record` of how it was made is anything JSON can hold."""
     columns = {name: getattr(bank.binaries, name) for name in (*_MASSES, *_SPINS)}
     columns["f_lower"] = bank.f_lower
-    with replacing(path) as draft, h5py.File(draft, "w") as file:
+    with replacing(path) as draft, new_hdf5(draft) as file:
         for name, values in columns.items():
             file[name] = np.asarray(values, float)
         file.attrs["parameters"] = list(columns)

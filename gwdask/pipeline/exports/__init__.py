@@ -7,6 +7,7 @@ import h5py
 
 from gwdask.errors import InputError
 from gwdask.files import replacing
+from gwdask.hdf5_writing import new_hdf5
 from gwdask.ligo_lw import is_xml
 from gwdask.pipeline.exports import coinc, hdf5
 from gwdask.pipeline.followup import Followup, whitened_of
@@ -38,7 +39,7 @@ def export_run(run: Run, kind: str, path: Path, event: str | None, detector: str
             )
             coinc.write(followup, draft, path.name)
             return
-        with h5py.File(draft, "w") as file:
+        with new_hdf5(draft) as file:
             file.attrs.update({coinc.MARK: kind, "simulated": summary["simulated"]})
             hdf5.WRITERS[kind](run, file, [detector.upper()] if detector else detectors)
 
