@@ -11,6 +11,9 @@ from gwdask.errors import InputError
 
 # No heading ends in a strain or a GPS time.
 _DATUM = re.compile(r"\d[eE]-\d\d$|^\d{9,10}(\.\d*)?$")
+_GROUPED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
+# A spreadsheet's errors start as a comment does.
+_COMMENT = re.compile(r"#(?!N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!).*")
 _FIELD = re.compile(r"""[^\s,;"']+""")
 
 
@@ -23,7 +26,7 @@ def numeric_rows(path: Path, text: str, *forms: Sequence[str]) -> Floats:
     columns = forms[0]
     for number, line in enumerate(text.splitlines(), 1):
         fields = fields_of(line)
-        if not fields or not (rows or is_number(fields[0]) or _DATUM.search(fields[-1])):
+        if not fields or (not rows and _is_heading(fields)):
             continue
         if not rows:
             columns = next((form for form in forms if len(form) == len(fields)), columns)
@@ -36,9 +39,13 @@ def numeric_rows(path: Path, text: str, *forms: Sequence[str]) -> Floats:
     return np.reshape(rows, (-1, len(columns)))
 
 
+def _is_heading(fields: list[str]) -> bool:
+    return not (is_number(fields[0]) or _GROUPED.fullmatch(fields[0]) or _DATUM.search(fields[-1]))
+
+
 def fields_of(line: str) -> list[str]:
     """What stands between its separators, before any comment."""
-    return _FIELD.findall(line.partition("#")[0])
+    return _FIELD.findall(_COMMENT.sub("", line))
 
 
 def is_number(field: str) -> bool:
