@@ -253,9 +253,8 @@ def bank(
         raise InputError(f"{target} exists and is not a bank of gwdask's. Choose another name.")
     with _watched(_venue(workers, cluster, scheduler, client), []) as dask:
         source = obtain_bank(dask, inspiral.bank, inspiral.approximant, inspiral.f_low)
-    with replacing(target) as draft:
-        write_bank(draft, read_bank(source), read_record(source))
-    say(str(read_verification(target) or f"{len(read_bank(target)):,} templates, not verified."))
+    write_bank(target, templates := read_bank(source), read_record(source))
+    say(str(read_verification(target) or f"{len(templates):,} templates, not verified."))
     return target
 
 

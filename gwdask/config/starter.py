@@ -25,7 +25,7 @@ def starter_text(preset: str) -> str:
 
 
 def _lines(section: Section, indent: str) -> Iterator[str]:
-    values = section.model_dump(mode="json", exclude_defaults=False)
+    values = section.model_dump(mode="json")
     brief = section.model_dump(mode="json", exclude_defaults=True)
     for name, field in type(section).model_fields.items():
         own = getattr(section, name)

@@ -105,8 +105,7 @@ def check_lists(settings: ConditioningSettings) -> None:
         (settings.vetoes, read_segments),
         (settings.gates, read_gates),
     ):
-        for path in {list_of(lists, name) for name in DETECTORS} - {None}:
-            assert path
+        for path in filter(None, {list_of(lists, name) for name in DETECTORS}):
             read(path)
 
 

@@ -3,7 +3,6 @@
 import errno
 import shutil
 import threading
-from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from gwdask.cluster.progress import progress_bar
@@ -47,4 +46,4 @@ def fetch_files(order: Order) -> list[Location]:
                 advance(1)
     finally:
         over.set()
-    return [Path(cached_path(url)) for url in order.urls]
+    return [cached_path(url) for url in order.urls]
