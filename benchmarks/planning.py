@@ -130,7 +130,7 @@ def plan_stages(folder: Path, templates: int, days: int) -> None:
             arguments = plan.ring, plan.slide_seconds, (), 8, folder / "slides"
             search = Search(scored, whitened.detectors, *arguments)
             works = search._tasks(scored, range(1, len(plan.slide_seconds) + 1))
-            parts = {own.tile.name: own.covering(own.zero_lag) for own in works}
+            parts = {own.tile.name: own.covering(partial(own.pairs, None)) for own in works}
             assert search.stage.run(None, parts) and search.seconds_by_combination.any()
         with timed("Burst lags"):
             maps = make_maps(None, whitened, config.burst, folder / "maps")

@@ -24,6 +24,7 @@ __all__ = [
     "scan",
     "simulate",
     "status",
+    "unblind",
 ]
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
         scan,
         simulate,
         status,
+        unblind,
     )
     from gwdask.config.load import load_config
     from gwdask.pipeline.run_folder import Run

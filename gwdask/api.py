@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gwdask.cluster.connect import Venue
     from gwdask.cluster.watch import Status
     from gwdask.config.deployment import DeploymentSource
+    from gwdask.config.run import Config
     from gwdask.pipeline.estimate import Estimate
     from gwdask.pipeline.explain import Explanation
     from gwdask.pipeline.scan import Scan
@@ -74,8 +75,7 @@ def run(
     """
     loaded, folder = load_config(config, settings), Run(out)
     with as_paths(strain) as paths:
-        from gwdask.pipeline.run import check_run, check_settings, files_for_workers, run_search
-        from gwdask.pipeline.upkeep import recorded
+        from gwdask.pipeline.run import check_settings
 
         venue = _venue(workers, cluster, scheduler, client)
         if order := _order(strain, event, span):
@@ -87,11 +87,37 @@ def run(
             check_folder(folder)
             check_settings(loaded)
             paths += fetch_files(order)
-        check_run(loaded, paths, folder)
-        shared = [folder.folder, *paths, *files_for_workers(loaded)]
-        with recorded(folder), venue.connected(shared) as dask, _plain_errors():
-            run_search(dask, loaded, paths, folder)
+        _search(loaded, paths, folder, venue)
     return folder
+
+
+@_plain_errors()
+def unblind(
+    run: Run | PathLike | Location,
+    *,
+    workers: int | None = None,
+    cluster: DeploymentSource | None = None,
+    scheduler: str | None = None,
+    client: Client | None = None,
+) -> Run:
+    """Search the zero lag of a finished blind run, and record that it was opened."""
+    from gwdask.pipeline.blinding import blind_search
+
+    folder, venue = _as_run(run), _venue(workers, cluster, scheduler, client)
+    _search(*blind_search(folder), folder, venue, opening=True)
+    return folder
+
+
+def _search(
+    config: Config, strain: list[Location], run: Run, venue: Venue, opening: bool = False
+) -> None:
+    from gwdask.pipeline.run import check_run, files_for_workers, run_search
+    from gwdask.pipeline.upkeep import recorded
+
+    check_run(config, strain, run)
+    shared = [run.folder, *strain, *files_for_workers(config)]
+    with recorded(run), venue.connected(shared) as dask, _plain_errors():
+        run_search(dask, config, strain, run, opening)
 
 
 @_plain_errors()

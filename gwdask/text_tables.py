@@ -26,7 +26,7 @@ def numeric_rows(path: Path, text: str, *forms: Sequence[str]) -> Floats:
     columns = forms[0]
     for number, line in enumerate(text.splitlines(), 1):
         fields = fields_of(line)
-        if not fields or (not rows and _is_heading(fields)):
+        if not fields or (not rows and is_heading(fields)):
             continue
         if not rows:
             columns = next((form for form in forms if len(form) == len(fields)), columns)
@@ -39,8 +39,11 @@ def numeric_rows(path: Path, text: str, *forms: Sequence[str]) -> Floats:
     return np.reshape(rows, (-1, len(columns)))
 
 
-def _is_heading(fields: list[str]) -> bool:
-    return not (is_number(fields[0]) or _GROUPED.fullmatch(fields[0]) or _DATUM.search(fields[-1]))
+def is_heading(fields: list[str]) -> bool:
+    """Whether a line above the numbers is words, and no damaged row of them."""
+    if is_number(fields[0]) or _GROUPED.fullmatch(fields[0]) or _DATUM.search(fields[-1]):
+        return False
+    return 2 * sum(map(is_number, fields)) <= len(fields)
 
 
 def fields_of(line: str) -> list[str]:

@@ -93,22 +93,34 @@ def run(
     workers: _Workers = None,
     cluster: _Cluster = None,
     scheduler: _Scheduler = None,
+    blind: Annotated[
+        bool, typer.Option("--blind", help="Look for no events until `gwdask unblind`.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only tell what it would take, and give.")
     ] = False,
 ) -> None:
     """Search strain, and write candidates and a report. Run it again to resume."""
     options: dict[str, Any] = {"event": event, "span": span, "workers": workers, "cluster": cluster}
-    options["settings"] = _settings(changes, channels)
+    options["settings"] = _settings(changes, channels) | ({"blind": True} if blind else {})
     if dry_run:
         from gwdask.cli.text import describe_estimate
 
         print(describe_estimate(gwdask.plan(config, strain or None, **options)))
         return
-    result = gwdask.run(config, strain or None, out, scheduler=scheduler, **options)
-    from gwdask.report.text import describe_results
+    _show(gwdask.run(config, strain or None, out, scheduler=scheduler, **options))
 
-    print(describe_results(result.events, result.summary))
+
+@app.command()
+def unblind(
+    run: _Run, workers: _Workers = None, cluster: _Cluster = None, scheduler: _Scheduler = None
+) -> None:
+    """Search a blind run for events, and record that it was opened."""
+    _show(gwdask.unblind(run, workers=workers, cluster=cluster, scheduler=scheduler))
+
+
+def _show(result: gwdask.Run) -> None:
+    print(result.describe())
     print(f"Report: {result.report}")
 
 

@@ -31,6 +31,8 @@ class Config(Section):
     """The searches to run. `inspiral` is the matched filter, and `burst` the coherent search."""
     channels: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """The channels to read, such as `H1:GDS-CALIB_STRAIN`, where a detector has several."""
+    blind: bool = False
+    """Leave zero lag [unsearched](running.md#blind-runs) until `gwdask unblind`."""
     conditioning: ConditioningSettings = ConditioningSettings()
     inspiral: InspiralSettings = InspiralSettings()
     qtransform: QTransformSettings = QTransformSettings()

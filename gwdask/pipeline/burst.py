@@ -21,7 +21,7 @@ from gwdask.pipeline.burst_background import Lags, Rated, fold_rings
 from gwdask.pipeline.burst_boosting import Learning, burst_conditions, learn
 from gwdask.pipeline.burst_depth import deepen
 from gwdask.pipeline.burst_injections import Injected, search_injections
-from gwdask.pipeline.burst_lags import Tier, discard_up_to, run_lags
+from gwdask.pipeline.burst_lags import Tier, discard_up_to, run_lags, unsearched
 from gwdask.pipeline.burst_maps import NOISY, Maps, make_maps
 from gwdask.pipeline.burst_rankings import Ranking
 from gwdask.pipeline.burst_scoring import score_candidates, score_injections
@@ -78,6 +78,8 @@ class BurstResult:
     learning: Learning
     study: Study | None
     removed_from_background: int
+    background: Columns | None
+    """In a blind run, the `rank` and `far` of `BACKGROUND`."""
     recovered: Columns | None
     """The columns of `INJECTIONS`."""
     stages: list[Stage]
@@ -143,7 +145,9 @@ def search_bursts(
     if not rings or not (seconds := slide_seconds(rings, years * YEAR)).any():
         raise NoNetworkError(f"The detectors share no time that is not {NOISY}, or gated.")
     want_background(plan.name, float(seconds.sum()) / YEAR)
-    zero = run_lags(client, maps, rings, range(1), STANDARD, parent / "zero-lag", simulated)
+    zero = unsearched(STANDARD, parent / "zero-lag")
+    if not config.blind:
+        zero = run_lags(client, maps, rings, range(1), STANDARD, zero.stage.folder, simulated)
     lags = _standard_lags(client, maps, rings, seconds, parent / "standard", simulated)
     injected = None
     if plan.injections:
@@ -168,8 +172,16 @@ def search_bursts(
     show_rates(*(rated[own.name].columns[name][order] for name in ("rank", "far")))
     stages += [tier.stage for tier in lags.tiers] + [each.stage for each in rated.values()]
     ranked = results.ranked_table(events, rated)
-    tables.BURST_CANDIDATES.write(folder / tables.BURST_CANDIDATES.path, ranked, simulated)
-    recovered = study = None
+    pixels = _details(zero, tables.BURST_PIXELS, events["gps"])
+    waveforms = _details(zero, tables.BURST_WAVEFORMS, events["gps"])
+    recovered = study = background = None
+    if config.blind:
+        stage, background, _ = lags.curve(client, own, work / "rates" / "curve")
+        stages.append(stage)
+    else:
+        tables.BURST_CANDIDATES.write(folder / tables.BURST_CANDIDATES.path, ranked, simulated)
+        tables.BURST_PIXELS.write(folder / tables.BURST_PIXELS.path, pixels, simulated)
+        tables.BURST_WAVEFORMS.write(folder / tables.BURST_WAVEFORMS.path, waveforms, simulated)
     if injected:
         injected = score_injections(client, injected, rankings, work / "injections" / "scores")
         recovered, more = _recover(client, lags, rankings, rated, injected, folder, simulated)
@@ -194,14 +206,15 @@ def search_bursts(
     return BurstResult(
         results.candidate_table(events | rated[own.name].columns, plan.name, simulated),
         ranked,
-        _details(zero, tables.BURST_PIXELS, events["gps"], folder, simulated),
-        _details(zero, tables.BURST_WAVEFORMS, events["gps"], folder, simulated),
-        results.known_events(config.burst.known_events, ranked, shared),
+        pixels,
+        waveforms,
+        {} if config.blind else results.known_events(config.burst.known_events, ranked, shared),
         maps,
         lags,
         learning,
         study,
         len(rated[own.name].removed["gps"]),
+        background,
         recovered,
         stages,
         notes + learning.notes,
@@ -223,11 +236,9 @@ def _standard_lags(
     return Lags(rings, [tier], [float(seconds[:count].sum())])
 
 
-def _details(zero: Tier, table: Table, gps: Floats, folder: Location, simulated: bool) -> Columns:
+def _details(zero: Tier, table: Table, gps: Floats) -> Columns:
     rows = zero.details(table)
-    rows = select_rows(rows, np.isin(rows["gps"], gps))
-    table.write(folder / table.path, rows, simulated)
-    return rows
+    return select_rows(rows, np.isin(rows["gps"], gps))
 
 
 def _recover(

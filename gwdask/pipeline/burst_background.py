@@ -21,7 +21,7 @@ from gwdask.pipeline.burst_rankings import Ranking
 from gwdask.pipeline.burst_tiles import detector_columns
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.ranking.folds import Folds
-from gwdask.significance.background import Background, Rates, tally
+from gwdask.significance.background import Background, Rates, ranks_above, tally
 from gwdask.significance.slides import EVENT_WINDOW, Ring, Trimmed, build_ring, microseconds
 
 FOLDS = Folds(guard=64, seed=0)
@@ -107,6 +107,14 @@ class Lags:
         columns["far_exclusive"] = rates.exclusive
         gone = removed or select_rows(both, slice(rates.removed))
         return Rated(stage, select_rows(columns, back), gone)
+
+    def curve(self, client: Client, ranking: Ranking, folder: Location) -> Rated:
+        """The `far` at each `rank` that the background reaches."""
+        ranks = ranks_above(0)
+        nowhere = {name: np.zeros(len(ranks), int) for name in ("gps", "fold", "position")}
+        staying = np.zeros(len(ranks), bool)
+        stage, rates = self._rates(client, ranking, nowhere | {"rank": ranks}, staying, folder)
+        return Rated(stage, select_rows({"rank": ranks, "far": rates.far}, ~rates.is_limit), {})
 
     def _rates(
         self, client: Client, ranking: Ranking, events: Columns, leaving: Booleans | None,

@@ -49,7 +49,7 @@ class Band:
 
     def tables(self) -> Iterator[Columns]:
         """All its events, a tile at a time."""
-        for events in map(read_parquet, self.files):
+        for events in map(read_parquet, self.files) if self.files else [BURST_EVENTS.empty()]:
             yield select_rows(events, events["lag"] < self.lags.stop)
 
     def events(
@@ -92,7 +92,12 @@ class Tier:
     def details(self, table: Table) -> Columns:
         """Of zero lag, the rows of `BURST_PIXELS` or `BURST_WAVEFORMS`."""
         paths = (details_path(path, table) for band in self.bands for path in band.files)
-        return concatenate_rows(list(map(load_table, paths)))
+        return concatenate_rows([table.empty(), *map(load_table, paths)])
+
+
+def unsearched(depth: Depth, folder: Location) -> Tier:
+    """What a blind run has for zero lag: no events."""
+    return Tier(Stage(STAGE, folder, content_key("blind")), [Band(0, range(0), ())], depth)
 
 
 def run_lags(

@@ -9,10 +9,9 @@ from igwn_segments.utils import vote
 
 from gwdask.arrays import Columns, Floats, concatenate_rows, select_rows
 from gwdask.inspiral.templates import chirp_time
-from gwdask.paths import Location
 from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.sensitivity import SAME_INJECTION, combined_injections, sensitivity_table
-from gwdask.pipeline.tables import EVENTS, SEGMENTS, SENSITIVITY
+from gwdask.pipeline.tables import SEGMENTS
 from gwdask.signals.waveforms import Binaries
 from gwdask.significance.astrophysical import (
     FEWEST_INJECTIONS,
@@ -41,13 +40,6 @@ class Catalogue:
     events: Columns
     segments: Columns
     sensitivity: Columns
-
-    def write(self, folder: Location, simulated: bool) -> None:
-        """As Parquet and as CSV, in the run `folder`."""
-        for table, columns in zip(
-            (EVENTS, SEGMENTS, SENSITIVITY), vars(self).values(), strict=True
-        ):
-            table.write_with_csv(folder / table.path, columns, simulated)
 
 
 def compile_catalogue(outcome: Outcome, candidates: Columns, injections: Columns) -> Catalogue:

@@ -22,6 +22,7 @@ from gwdask.significance.background import (
     Rates,
     combination_exposures,
     merge,
+    ranks_above,
     slide_rounds,
     tally,
 )
@@ -31,6 +32,10 @@ from gwdask.significance.tiles import Load, Tile, accumulate
 _VERSION = 5
 # A round that would read the triggers so many times over is faster on a thinned copy.
 _MOST_READINGS = 4
+# A background's curve starts at this event of the fewest of these slides that have as many.
+_QUIET_EVENT, _FEW_SLIDES = 100, (1, 30, 1000)
+# Seconds. An event further from an injection is not its own, nor the partner of its single.
+_NEAR = 1.5
 _SINGLES, _EVENTS, _TERMS = "singles.npz", "events.npz", "terms.npz"
 _KEPT = ("gps", "snr", "phase", "reweighted_snr", "sigma")
 """What an event keeps of each detector's trigger, in a column for each detector; NaN if none."""
@@ -63,6 +68,8 @@ class Search:
     single_threshold: float
     folder: Location
     name: str = "coincidence"
+    blind: bool = False
+    """Then `find` pairs nothing in zero lag."""
 
     @cached_property
     def stage(self) -> Stage:
@@ -80,13 +87,14 @@ class Search:
 
     def find(self, client: Client) -> Events:
         """The events, with their false-alarm rates."""
-        singles, events = self.zero_lag(client)
+        singles = self.singles(client)
+        events = self.pairs(client, singles, range(0 if self.blind else 1))
         want_background("inspiral", float(self.slide_seconds.sum()) / YEAR)
         rates = self.rates(client, self.stage, events["rank"], events.get("time", np.empty(0, int)))
         return Events(singles, events, rates, self)
 
-    def zero_lag(self, client: Client) -> tuple[Columns, Columns]:
-        """The `singles` and the `coincidences` of `Events`."""
+    def singles(self, client: Client) -> Columns:
+        """Those of `Events`. Pairing needs them stored, so this comes first."""
         least = self.single_threshold
         parts = {
             f"singles-{index}": Covering(
@@ -96,8 +104,6 @@ class Search:
             for near in [self.triggers.touching([(block[0] - 3, block[1] + 3)])]
         }
         singles = _loudest_first(self.stage.run_tables(client, parts))
-        if self.ring is None:
-            return singles, select_rows(singles, slice(0))
         _save_by_time(
             self.stage.folder / _SINGLES,
             singles["rank"],
@@ -105,9 +111,30 @@ class Search:
             detector=np.isfinite(singles["gps"]).argmax(axis=1),
         )
         save_table(self.stage.folder / _TERMS, self.terms._asdict())
-        works = self._tasks(self.triggers, range(1))
-        parts = {f"zero-lag-{work.tile.name}": work.covering(work.zero_lag) for work in works}
-        return singles, _loudest_first(self.stage.run_tables(client, parts))
+        return singles
+
+    def pairs(
+        self, client: Client, singles: Columns, slides: range, near: Floats | None = None
+    ) -> Columns:
+        """The coincidences of a few `slides`; or only those that bear on these sorted GPS times."""
+        if self.ring is None or not slides:
+            return select_rows(singles, slice(0))
+        works = self._tasks(self.triggers, slides)
+        parts = {f"pairs-{own.tile.name}": own.covering(partial(own.pairs, near)) for own in works}
+        return _loudest_first(self.stage.run_tables(client, parts))
+
+    def background_curve(self, client: Client, singles: Columns) -> tuple[Stage, Columns]:
+        """The `far` at each `rank`, from that of quiet events to the loudest noise."""
+        for count in _FEW_SLIDES:
+            slides = range(1, min(count, len(self.slide_seconds)) + 1)
+            if len(loudest := self.pairs(client, singles, slides)["rank"]) >= _QUIET_EVENT:
+                break
+        ranks = ranks_above(loudest[:_QUIET_EVENT][-1]) if len(loudest) else loudest
+        # Outside the ring, a rank meets the noise of all detectors.
+        nowhere, staying = np.full(len(ranks), -1), np.zeros(len(ranks), bool)
+        stage = replace(self.stage, folder=self.folder.with_name("background"))
+        rates = self.rates(client, stage, ranks, nowhere, staying)
+        return stage, select_rows({"rank": ranks, "far": rates.far}, ~rates.is_limit)
 
     def rates(
         self,
@@ -117,7 +144,7 @@ class Search:
         positions: Integers,
         leaving: Booleans | None = None,
     ) -> Rates:
-        """Count the slides, in `stage`, against events of descending `ranks`, after `zero_lag`.
+        """Count the slides, in `stage`, against events of descending `ranks`, after `singles`.
 
         `positions` are theirs on the ring, and `leaving` is as for `Background.rates`.
         """
@@ -234,10 +261,14 @@ class _Work:
         start, end = self.ring.gps(np.array(self.tile[:2])) / SECOND
         return Covering(work, self.detectors, start, end)
 
-    def zero_lag(self) -> Columns:
+    def pairs(self, near: Floats | None) -> Columns:
         triggers, pieces = self._search(-np.inf)
-        events = concatenate_rows(list(pieces))
-        return _describe(triggers, events["members"]) | {n: events[n] for n in ("rank", "time")}
+        found = concatenate_rows(list(pieces))
+        events = _describe(triggers, found["members"]) | {n: found[n] for n in ("rank", "time")}
+        if near is None:
+            return events
+        first, last = (np.searchsorted(near, event_times(events) + s) for s in (-_NEAR, _NEAR))
+        return select_rows(events, last > first)
 
     def slides(self, against: Location, least_rank: float) -> Columns:
         triggers, pieces = self._search(least_rank)

@@ -47,6 +47,9 @@ def forest_figures(
         figures["importances"] = importance_plot(importances, "Gini impurity")
     masses = templates.binaries.chirp_mass
     for kind, example in first.examples.items():
+        # Without candidates to leave out, the loudest "glitch" may be a signal.
+        if result.search.blind and example["injection"] < 0:
+            continue
         analysis = result.analysis_of(example["injection"])
         around = _surroundings(analysis, first.detector, kind, example, templates, settings)
         figures[kind] = plots.surroundings_plot(around, (float(masses.min()), float(masses.max())))

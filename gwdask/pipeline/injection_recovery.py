@@ -64,8 +64,8 @@ def rank_injections(
     work, detectors = folder / FOLDER / "coincidence", clean.search.detectors
     table, stages, matches = all_missed(result.table, "inspiral"), [], []
     for number, own in enumerate(result.passes):
-        stage, events = _events(client, clean, scored[number], number, work)
         times = table["gps"][own.rows]
+        stage, events = _events(client, clean, scored[number], times, work / f"pass-{number}")
         index = _nearest(times, event_times(events))
         events |= {"row": own.rows[index], "snr": np.sqrt(np.nansum(events["snr"] ** 2, axis=1))}
         matches.append(select_rows(events, index >= 0))
@@ -90,12 +90,14 @@ def rank_injections(
 
 
 def _events(
-    client: Client, clean: Events, triggers: Triggers, number: int, work: Location
+    client: Client, clean: Events, triggers: Triggers, mergers: Floats, stem: Location
 ) -> tuple[Stage, Columns]:
     """A pass's candidates as `rank_events` lists them, without their rates."""
-    folder = work / f"pass-{number}-{triggers.stage.key}"
+    folder = stem.with_name(f"{stem.name}-{content_key(triggers.stage.key, mergers.tolist())}")
     search = replace(clean.search, triggers=triggers, folder=folder, name=STAGE)
-    singles, pairs = search.zero_lag(client)
+    singles = search.singles(client)
+    # The rest of these windows is the data's own zero lag, which a blind run must not keep.
+    pairs = search.pairs(client, singles, range(1), mergers)
     events = Events(singles, pairs, Rates.unknown(len(pairs["rank"])), search)
     return search.stage, rank_events(events, 1, 0)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from distributed import Client
 
-from gwdask.arrays import Columns
+from gwdask.arrays import Columns, select_rows
 from gwdask.config.inspiral import InspiralSettings
 from gwdask.config.run import Config
 from gwdask.paths import Location
@@ -36,6 +36,8 @@ class InspiralResult:
     events: Columns
     """Row for row, each detector's trigger: see `gwdask.pipeline.coincidence.Events`."""
     removed_from_background: int
+    background: Columns | None
+    """In a blind run, the `rank` and `far` of `BACKGROUND`."""
     clean: Analysis
     search: Search
     ranking: Ranking
@@ -71,6 +73,7 @@ def search_inspiral(
 ) -> InspiralResult:
     """Carry out `plan`, in the run `folder`."""
     settings, detectors, work = config.inspiral, whitened.detectors, folder / "inspiral"
+    blind = config.blind
     bank, clean, stages = _find_triggers(client, config, whitened, plan, folder, simulated)
     profile = profile_bank(client, whitened, plan.templates, settings, work / STAGE / "bank")
     partners = account = None
@@ -90,7 +93,7 @@ def search_inspiral(
     else:
         discard(folder / injection_stage.FOLDER)
 
-    ranker = Ranker(settings, plan, whitened, profile, clean, partners, injections, folder)
+    ranker = Ranker(settings, plan, whitened, profile, clean, partners, injections, folder, blind)
     ranking = ranker.make(client)
     scored = score_triggers(
         client, ranking.statistic, clean, partners, detectors, STAGE,
@@ -98,10 +101,15 @@ def search_inspiral(
     )  # fmt: skip
     search = Search(
         scored, detectors, plan.ring, plan.slide_seconds, ranking.statistic.terms,
-        settings.single_threshold, work / "coincidence",
+        settings.single_threshold, work / "coincidence", blind=blind,
     )  # fmt: skip
     events = search.find(client)
     ranked = rank_events(events, plan.observing_seconds, plan.coincident_seconds)
+    ranked = select_rows(ranked, slice(0 if blind else None))
+    background = None
+    if blind:
+        counting, background = search.background_curve(client, events.singles)
+        stages.append(counting)
     candidates = candidate_table(ranked, detectors, plan.templates, settings.approximant, simulated)
     stages += [profile.stage, *ranking.stages, scored.stage, search.stage]
     if injections:
@@ -113,8 +121,8 @@ def search_inspiral(
     singles = describe_triggers(client, clean, injections, profile, work / "features")
     forest = run_forest(client, config, singles, candidates, plan.conditions, folder, simulated)
     return InspiralResult(
-        candidates, ranked, events.rates.removed, clean, search, ranking, account, injections,
-        recovered, forest, [*stages, singles.stage, *forest.stages],
+        candidates, ranked, events.rates.removed, background, clean, search, ranking, account,
+        injections, recovered, forest, [*stages, singles.stage, *forest.stages],
     )  # fmt: skip
 
 

@@ -60,6 +60,7 @@ class Ranker:
     injections: InjectionResult | None
     folder: Location
     """The run's."""
+    blind: bool
 
     def make(self, client: Client) -> Ranking:
         """The one that the settings name, or else the best that the data allow."""
@@ -153,7 +154,7 @@ class Ranker:
         )  # fmt: skip
         search = Search(
             scored, detectors, plan.ring, plan.slide_seconds[:slides], classical.terms,
-            self.settings.single_threshold, self._work("first-pass"), STAGE,
+            self.settings.single_threshold, self._work("first-pass"), STAGE, self.blind,
         )  # fmt: skip
         events = search.find(client)
         # So few years remove no loud signal from the background, where it would hide the others.

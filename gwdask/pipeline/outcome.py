@@ -1,6 +1,7 @@
 """What a run's searches found."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from igwn_segments import segmentlist
@@ -29,6 +30,19 @@ class Outcome:
     bursts: dict[str, BurstResult]
     """By the name of the search."""
     notes: list[str]
+    blinding: dict[str, Any] | None
+    """As in the summary."""
+
+    @property
+    def blind(self) -> bool:
+        """Whether zero lag was left unsearched."""
+        return bool(self.blinding and not self.blinding["unblinded"])
+
+    @property
+    def backgrounds(self) -> dict[str, Columns]:
+        """By search, the curves of a blind run."""
+        results = ({"inspiral": self.inspiral} if self.inspiral else {}) | self.bursts
+        return {name: own.background for name, own in results.items() if own.background}
 
     @property
     def reported(self) -> WhitenedStrain:

@@ -19,6 +19,7 @@ from gwdask.pipeline.sensitivity import COMBINED, combined_injections
 from gwdask.report.data_plots import found_plot
 from gwdask.report.page import render_page
 from gwdask.report.plots import (
+    curve_plot,
     importance_plot,
     own_style,
     significance_plot,
@@ -50,6 +51,8 @@ def write_report(
         figures |= _inspiral_figures(outcome.plan, outcome.inspiral, settings)
     if burst := outcome.bursts.get("burst"):
         figures |= burst_figures(burst)
+    for search, curve in outcome.backgrounds.items():
+        figures[f"{search}_curve"] = curve_plot(curve) if len(curve["far"]) else b""
     combined = select_rows(catalogue.sensitivity, catalogue.sensitivity["search"] == COMBINED)
     if np.any(combined["distance"] > 0):
         figures["sensitivity"] = sensitivity_plot(combined)

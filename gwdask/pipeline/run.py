@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from distributed import Client, fire_and_forget
 
 from gwdask.arrays import concatenate_rows
@@ -11,11 +12,18 @@ from gwdask.cluster.progress import say
 from gwdask.config.run import Config
 from gwdask.config.section import PSD
 from gwdask.errors import InputError
-from gwdask.files import replacing, write_json
+from gwdask.files import write_json
 from gwdask.inspiral.bank.files import read_bank, read_record, write_bank
 from gwdask.paths import Location
 from gwdask.pipeline import burst as burst_search
 from gwdask.pipeline.bank import obtain_bank
+from gwdask.pipeline.blinding import (
+    account_for_blinding,
+    begin_blinding,
+    blinding_notes,
+    check_blinding,
+    record_opening,
+)
 from gwdask.pipeline.candidates import merge_candidates
 from gwdask.pipeline.catalogue import compile_catalogue, with_combined_rates
 from gwdask.pipeline.condition import analysable_segments, check_lists, condition
@@ -29,7 +37,16 @@ from gwdask.pipeline.report import write_report
 from gwdask.pipeline.run_folder import Run, check_folder, prune, withdraw_results
 from gwdask.pipeline.simulate import check_simulation, simulated_strain
 from gwdask.pipeline.summary import left_out, summarise
-from gwdask.pipeline.tables import CANDIDATES, DROPPED, GATES, INJECTIONS
+from gwdask.pipeline.tables import (
+    BACKGROUND,
+    CANDIDATES,
+    DROPPED,
+    EVENTS,
+    GATES,
+    INJECTIONS,
+    SEGMENTS,
+    SENSITIVITY,
+)
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking.model import load_model
 from gwdask.signals.noise_curves import absolute_curve, curve_fingerprint
@@ -44,6 +61,7 @@ _CATEGORIES: dict[str, Search] = {"inspiral": "CBC", "burst": "BURST"}
 def check_run(config: Config, strain: Sequence[Location], run: Run) -> None:
     """Raise `InputError` for what can be seen to be wrong before a cluster starts."""
     check_folder(run)
+    check_blinding(run, config)
     check_settings(config)
     check_strain(config, strain)
 
@@ -96,9 +114,16 @@ def files_for_workers(config: Config) -> list[Path]:
     return [own for own in files if own.is_absolute()] + waveforms
 
 
-def run_search(client: Client, config: Config, strain: Sequence[Location], run: Run) -> None:
-    """Search `strain`, or else simulated data, doing only what the claimed folder does not hold."""
+def run_search(
+    client: Client, config: Config, strain: Sequence[Location], run: Run, opening: bool = False
+) -> None:
+    """Search `strain`, or else simulated data, doing only what the claimed folder does not hold.
+
+    A blind folder stays so, unless this is its `opening`.
+    """
     folder = run.folder
+    begin_blinding(run, config)
+    config = config.model_copy(update={"blind": run.is_blind and not opening})
     if strain:
         store = open_strain(client, strain, folder / "strain", config.channels)
     else:
@@ -114,7 +139,7 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
     if "inspiral" in whitened:
         settings = config.inspiral
         bank_path = obtain_bank(client, settings.bank, settings.approximant, settings.f_low, folder)
-        plan = plan_inspiral(config, first, read_bank(bank_path), origins)
+        plan = plan_inspiral(config, first, bank := read_bank(bank_path), origins)
         notes += plan.notes
     if "burst" in whitened:
         burst_plans = burst_search.plan_bursts(config, whitened["burst"], first, origins)
@@ -123,11 +148,14 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
 
     # Up to here the input may prove bad, and an earlier run's results have not been touched.
     withdraw_results(run)
+    if opening:
+        record_opening(run)
+    blinding = account_for_blinding(run, config, strain, store)
+    notes += _said(blinding_notes(blinding))
     GATES.write(folder / GATES.path, first.gates(), simulated)
     inspiral, bursts = None, {}
     if plan and bank_path:
-        with replacing(run.bank) as draft:
-            write_bank(draft, read_bank(bank_path), read_record(bank_path))
+        write_bank(run.bank, bank, read_record(bank_path))
         inspiral = search_inspiral(client, config, first, plan, folder, simulated)
         notes += _said(inspiral.notes)
     try:
@@ -138,7 +166,7 @@ def run_search(client: Client, config: Config, strain: Sequence[Location], run: 
         if not inspiral and not bursts:
             raise
         notes += _said([error.note])
-    outcome = Outcome(store, whitened, plan, inspiral, bursts, notes)
+    outcome = Outcome(store, whitened, plan, inspiral, bursts, notes, blinding)
     _publish(client, outcome, config, strain, run, bank_path)
     prune(folder / "strain", [store.path, *strain])
     prune(folder / "whitened", [own.stage.folder for own in whitened.values()])
@@ -187,10 +215,19 @@ def _publish(
     if tables:
         INJECTIONS.write(run.folder / INJECTIONS.path, injections, simulated)
     candidates = merge_candidates([result.candidates for result in results])
-    CANDIDATES.write_with_csv(run.folder / CANDIDATES.path, candidates, simulated)
     DROPPED.write(run.folder / DROPPED.path, outcome.dropped, simulated)
     catalogue = compile_catalogue(outcome, candidates, injections)
-    catalogue.write(run.folder, simulated)
+    published = {SEGMENTS: catalogue.segments, SENSITIVITY: catalogue.sensitivity}
+    if outcome.blind:
+        curves = [
+            own | {"search": np.full(len(own["far"]), search)}
+            for search, own in outcome.backgrounds.items()
+        ]
+        BACKGROUND.write(run.folder / BACKGROUND.path, concatenate_rows(curves), simulated)
+    else:
+        published |= {CANDIDATES: candidates, EVENTS: catalogue.events}
+    for table, rows in published.items():
+        table.write_with_csv(run.folder / table.path, rows, simulated)
     summary = summarise(config, strain, outcome, bank)
     pages = write_event_pages(client, run, config, summary, outcome, catalogue.events, candidates)
     write_report(run.report, summary, candidates, catalogue, outcome, injections, pages)

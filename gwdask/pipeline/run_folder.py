@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 LOCK = ".lock"
+BLINDING = "blinding.json"
 _MARKER = "gwdask-run.json"
 # What file managers and file systems leave in a folder that a person would call empty.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _RESULTS = (
     "summary.json", "injections.parquet", "inspiral/detections.parquet", "report/index.html",
+    "background.parquet",
     *(
         f"{table}.{ending}"
         for table in ("candidates", "events", "segments", "sensitivity")
@@ -52,14 +54,31 @@ class Run:
         return summary
 
     @property
+    def is_finished(self) -> bool:
+        """Whether it has results."""
+        # The summary is written last.
+        return holds_run(self.folder) and (self.folder / "summary.json").exists()
+
+    @property
+    def blinding(self) -> dict[str, Any] | None:
+        """The content of `blinding.json`, if the run is or was blind."""
+        path = self.folder / BLINDING
+        return dict(read_json(path)) if path.exists() else None
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether its zero lag is still unsearched."""
+        return bool((record := self.blinding) and not record["unblinded"])
+
+    @property
     def events(self) -> pandas.DataFrame:
         """The one list of all searches, most significant first."""
-        return self._table("events")
+        return self._zero_lag("events")
 
     @property
     def candidates(self) -> pandas.DataFrame:
         """Each search's candidates, most significant first."""
-        return self._table("candidates")
+        return self._zero_lag("candidates")
 
     @property
     def segments(self) -> pandas.DataFrame:
@@ -123,22 +142,30 @@ class Run:
             where, filesystem=getattr(path, "fs", None), filters=wanted or None, partitioning=None
         )
 
+    def describe(self) -> str:
+        """What it analysed and found, as the command prints it."""
+        from gwdask.report.text import describe_results
+
+        return describe_results(None if self.is_blind else self.events, self.summary)
+
     def _repr_html_(self) -> str:
         import html
 
-        from gwdask.report.text import describe_results
-
         try:
-            return f"<pre>{html.escape(describe_results(self.events, self.summary))}</pre>"
+            return f"<pre>{html.escape(self.describe())}</pre>"
         except InputError as error:
             return html.escape(str(error))
+
+    def _zero_lag(self, name: str) -> pandas.DataFrame:
+        if self.is_blind:
+            raise InputError(f"The run in {self.folder} is blind, until `gwdask unblind` opens it.")
+        return self._table(name)
 
     def _table(self, name: str) -> pandas.DataFrame:
         return self.read(self._result(f"{name}.parquet").name)
 
     def _result(self, name: str) -> Location:
-        # The summary is written last.
-        if not (holds_run(self.folder) and (self.folder / "summary.json").exists()):
+        if not self.is_finished:
             raise InputError(f"{self.folder} holds no finished run.")
         return self.folder / name
 

@@ -47,7 +47,9 @@ SUMMARY_KEYS = {
     "coincident_seconds": "The time in which two or more detectors are live",
     "background_years": "By search, the live time of all slides",
     "ranking": "By search, the ranking statistic",
-    "candidates": "The number of candidates",
+    "candidates": "The number of candidates; null in a blind run",
+    "blinding": "If the run is or was blind: `since` when, the `time` and `user` of its being "
+    "`unblinded`, and whether its settings or strain have `changed` after that",
     "inspiral": "The numbers of `templates`, `triggers`, `slides` and loud events "
     "`removed_from_background`; `bank_verification`, which is null for another program's bank; the "
     "search for quiet `partners`; the `combinations` of live detectors, each with its `seconds` "
@@ -104,7 +106,8 @@ def summarise(
         "coincident_seconds": abs(vote(map(whitened.live_segments, whitened.detectors), 2)),
         "background_years": outcome.background_years,
         "ranking": {},
-        "candidates": sum(len(result.candidates["gps"]) for result in results),
+        "candidates": None if outcome.blind else sum(len(own.candidates["gps"]) for own in results),
+        "blinding": outcome.blinding,
         "inspiral": None,
         "forest": {},
         "burst": None,

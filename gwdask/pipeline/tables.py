@@ -141,6 +141,16 @@ SEGMENTS = Table(
     ),
 )
 
+BACKGROUND = Table(
+    "background.parquet",
+    1,
+    "The background, which a [blind run](running.md#blind-runs) gives in place of candidates.",
+    (
+        *CANDIDATES.only("search", "rank"),
+        Column("far", "float64", "1/year", "The false-alarm rate of a candidate of that rank"),
+    ),
+)
+
 DROPPED = Table(
     "dropped.parquet",
     1,
@@ -396,6 +406,7 @@ TABLES = (
     DROPPED,
     SENSITIVITY,
     CANDIDATES,
+    BACKGROUND,
     INJECTIONS,
     TRIGGERS,
     CLUSTERED_TRIGGERS,

@@ -59,7 +59,7 @@ def clean_run(run: Run, triggers: bool) -> int:
     """Delete a finished run's intermediate files, and perhaps `triggers`. Gives the bytes freed."""
     _require_run(run)
     with claim(run):
-        if not (run.folder / "summary.json").exists():
+        if not run.is_finished:
             raise InputError(
                 f"The run in {run.folder} is not finished, and needs its files to resume."
             )

@@ -36,6 +36,7 @@ def render_page(
         events=text.event_table(events, shown),
         keys=[np.nan_to_num(events[name][:shown]).tolist() for name in _SORTED_BY],
         pages=pages,
+        blind=summary["candidates"] is None,
         inspiral_rankings=text.INSPIRAL_RANKINGS,
         headings=text.HEADINGS,
         candidates={

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.projections import get_projection_class, register_projection
 from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.special import gammaincinv
 
@@ -60,6 +61,14 @@ def significance_plot(candidates: Columns, coincident_seconds: float) -> bytes:
     axes.set(xscale="log", yscale="log", xlabel="Inverse false-alarm rate (years)")
     axes.set(ylabel="Number at least as rare", ylim=(0.8, number[-1]))
     axes.legend(frameon=False)
+    return as_svg(figure)
+
+
+def curve_plot(curve: Columns) -> bytes:
+    """One search's rows of `BACKGROUND`."""
+    figure, (axes,) = side_by_side(1, 3.4)
+    axes.plot(curve["rank"], curve["far"], color="#0b5394", lw=1.3)
+    axes.set(yscale="log", xlabel="Rank", ylabel="False alarms a year")
     return as_svg(figure)
 
 
@@ -135,9 +144,14 @@ def plain_ticks(axis: Axis) -> None:
 
 @contextmanager
 def own_style() -> Iterator[None]:
-    """Matplotlib's own, which importing GWpy would have changed."""
-    with matplotlib.style.context("default"):
-        yield
+    """Matplotlib's own style and axes, both of which importing GWpy replaces."""
+    theirs = get_projection_class()
+    register_projection(Axes)
+    try:
+        with matplotlib.style.context("default"):
+            yield
+    finally:
+        register_projection(theirs)
 
 
 def legend_below(figure: Figure, axes: Axes) -> None:

@@ -123,6 +123,11 @@ def largest_shifts(burst: Mapping[str, Any]) -> str:
 def finding(events: Columns, summary: Mapping[str, Any]) -> str:
     """What was found and how sure that is, in a few sentences."""
     data = duration(max(summary["analysed_seconds"].values()))
+    if summary["candidates"] is None:
+        return (
+            f"This run is blind: it has the background and the sensitivity of {data} of data, and "
+            "has not looked for events."
+        )
     if not len(events["gps"]):
         return f"Nothing was found in {data} of data."
     count, name = int(np.sum(events["p_astro"] >= 0.5)), events["known_as"][0] or events["name"][0]
@@ -197,14 +202,16 @@ def describe_comparison(rows: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(aligned(table))
 
 
-def describe_results(events: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
-    """The most significant events, as a table of plain text."""
+def describe_results(events: Mapping[str, Any] | None, summary: Mapping[str, Any]) -> str:
+    """The most significant events, as a table of plain text. A blind run has None."""
     origin = "SIMULATED data" if summary["simulated"] else "data"
     times = ", ".join(f"{name} {s:,.0f} s" for name, s in summary["analysed_seconds"].items())
     background = ", ".join(f"{time} ({name})" for name, time in backgrounds(summary).items())
     heading = f"Analysed {origin}: {times}. Background: {background}."
     heading += f" Ranking: {', '.join(f'{own} ({n})' for n, own in summary['ranking'].items())}."
     heading = "\n".join([heading, *describe_forest(summary), *describe_boosting(summary)])
+    if events is None:
+        return f"{heading}\nThe run is blind: `gwdask unblind` searches it for events."
     known = aligned(known_table(summary))
     table = event_table(events, MOST_EVENTS)
     if not table[1:]:

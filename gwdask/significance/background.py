@@ -46,6 +46,11 @@ def merge(tallies: Sequence[Integers]) -> Integers:
     return np.column_stack([*np.unravel_index(cells, shape), counts])
 
 
+def ranks_above(least: float) -> Floats:
+    """Descending ranks to count at, for want of candidates. They reach past any ranking's noise."""
+    return least + np.geomspace(1000, 0.1, 200)
+
+
 def slide_rounds(slides: int, candidates: int) -> list[range]:
     """Slides 1 to `slides` in rounds; none if there are no candidates."""
     early = (0, 1, *_ROUNDS) if candidates > _MOST_CANDIDATES else (0, *_ROUNDS)

@@ -15,7 +15,7 @@ from gwdask.errors import InputError
 from gwdask.strain.masks import Masks, passing_masks
 from gwdask.strain.series import briefly_kept, detector_of, place
 from gwdask.strain.sources import FileSource
-from gwdask.text_tables import fields_of, is_number
+from gwdask.text_tables import fields_of, is_heading, is_number
 
 _RATE = re.compile(r"has (\d+) samples per second")
 _START = re.compile(r"starting GPS (\d+) duration (\d+)")
@@ -65,7 +65,7 @@ def text_sources(path: Path) -> list[FileSource]:
         start, step, count = float(span[1]), 1 / int(rate[1]), int(span[2]) * int(rate[1])
     elif head.columns == 2 and len(times := _kept_table(path)[:, 0]) > 1:
         start, step, count = times[0], (times[-1] - times[0]) / (len(times) - 1), len(times)
-        if not np.all(abs(np.diff(times) - step) < step / 4 + _ROUNDING):
+        if not (np.isfinite(step) and np.all(abs(np.diff(times) - step) < step / 4 + _ROUNDING)):
             raise InputError(f"The times in the first column of {path} are not evenly spaced.")
     elif head.columns == 1 and (span := _SPAN_IN_NAME.search(path.name)):
         count = len(_kept_table(path))
@@ -93,7 +93,12 @@ def _head(path: Path) -> _Head:
             for line in islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES):
                 if (fields := fields_of(line)) and all(map(is_number, fields)):
                     return _Head("".join(before), len(before), len(fields))
-                before.append(line)
+                if fields and not is_heading(fields):
+                    raise InputError(
+                        f"Line {len(before) + 1} of {path} is {line.strip()[:60]!r}; expected a "
+                        "sample of strain, perhaps after its GPS time."
+                    )
+                before.append(" ".join(line.split()) + "\n")
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path} is truncated or damaged. Download or copy it again.") from error
     raise InputError(f"{path} is not strain in HDF5, GWF or UTF-8 text, nor a LAL cache.")

@@ -5,6 +5,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
 import gwdask
 from gwdask import InputError
@@ -63,7 +64,8 @@ def test_the_coincidence_has_the_triggers_and_bayestar_finds_the_source(finished
     for single in event.singles:
         own = triggers.query("detector == @single.detector and template == @candidate.template")
         series = single.snr_series
-        snr = series.data.data[round((own.gps.item() - float(series.epoch)) / series.deltaT)]
+        times = np.arange(series.data.length) * series.deltaT
+        snr = CubicSpline(times, series.data.data)(own.gps.item() - float(series.epoch))
         assert snr == pytest.approx(own.snr.item() * np.exp(1j * own.phase.item()), rel=0.02)
         assert single.snr == pytest.approx(abs(series.data.data).max())
         assert single.time == pytest.approx(own.gps.item(), abs=1e-3)

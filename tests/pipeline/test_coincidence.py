@@ -121,7 +121,7 @@ def test_events_do_not_depend_on_the_files_or_the_tasks(client, tmp_path, reques
     shuffled = select_rows(columns, np.random.default_rng(0).permutation(len(columns["gps"])))
     triggers = store(shuffled, many, [0, 15, 16, 33, 100, 4000, 5020, 5030], 2)
     assert_same(search(client, triggers, LIVE, many, 3000), whole)
-    assert len(list(many.glob("events/zero-lag-*"))) > 4
+    assert len(list(many.glob("events/pairs-0-*"))) > 4
 
 
 def test_weighted_rates_are_close_to_those_from_every_slide(client, tmp_path, monkeypatch):

@@ -124,6 +124,24 @@ def test_triggers_in_pycbcs_and_omicrons_files_get_the_runs_own_features(study, 
         gwdask.rank(triggers, omicron=omicron[0], **given)
 
 
+def test_triggers_on_real_glitches_of_omicron_score_below_those_in_quiet_time(
+    study, real_data, tmp_path
+):
+    omicron = real_data / "formats/omicron/triggers_L1.txt"
+    time, _, snr = np.loadtxt(omicron).T[:3]
+    glitches = time[snr > 30]
+    calm = np.arange(time.min(), time.max(), 30)
+    calm = calm[abs(calm[:, None] - time[snr > 6.5]).min(axis=1) > 12]
+    with h5py.File(tmp_path / "pycbc.hdf", "w") as file:
+        file["L1/end_time"] = gps = np.append(glitches, calm)
+        file["L1/snr"], file["L1/template_id"] = np.full(len(gps), 8.0), np.full(len(gps), 55)
+    model = study.folder / "inspiral/forest.npz"
+    table = gwdask.rank(tmp_path / "pycbc.hdf", bank=study.bank, omicron=omicron, model=model)
+    on_glitch = table.gps.isin(glitches)
+    assert min(on_glitch.sum(), (~on_glitch).sum()) >= 3
+    assert table.score[on_glitch].max() < table.score[~on_glitch].median()
+
+
 def test_signals_are_the_triggers_of_their_injections(study):
     injections = pd.read_parquet(study.folder / "injections.parquet")
     signals = singles_of(study).query("detector == 'H1' and injected")

@@ -52,6 +52,12 @@ def test_a_list_that_cannot_be_trusted(tmp_path, text, cause):
         read_segments(saved(tmp_path, text))
 
 
+@pytest.mark.parametrize("first", ["n/a", "#REF!", f"about {A}"])
+def test_a_damaged_first_row_is_no_heading(tmp_path, first):
+    with pytest.raises(InputError, match="Line 2"):
+        read_gates(saved(tmp_path, f"centre,half,taper\n{first},0.5,0.25\n{B},0.5,0.25"))
+
+
 def test_real_lists(real_data):
     folder = real_data / "formats/segments"
     for name in ("H1_CAT1_C01.txt", "H1_O3b_segs.txt"):

@@ -16,6 +16,7 @@ from gwdask.files import replacing
 from gwdask.hdf5_writing import new_hdf5
 from gwdask.inspiral.bank import Bank
 from gwdask.ligo_lw import is_xml, read_table
+from gwdask.paths import Location
 from gwdask.signals.waveforms import Binaries
 
 FORMAT_VERSION = 1
@@ -29,7 +30,7 @@ _LIGHTEST_MASS = 0.01
 _MOST_ROWS = 20_000_000
 
 
-def write_bank(path: Path, bank: Bank, record: Mapping[str, Any] | None = None) -> None:
+def write_bank(path: Location, bank: Bank, record: Mapping[str, Any] | None = None) -> None:
     """Replace `path` with `bank`. The `record` of how it was made is anything JSON can hold."""
     columns = {name: getattr(bank.binaries, name) for name in (*_MASSES, *_SPINS)}
     columns["f_lower"] = bank.f_lower

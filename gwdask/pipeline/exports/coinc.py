@@ -16,6 +16,8 @@ from gwdask.significance.slides import YEAR
 MARK = "gwdask_export"
 # Samples on each side of a trigger: an eighth of a second.
 _REACH = SERIES_RATE // 8
+# A map's cost goes as the rate of its series, which is 2048 Hz or more.
+_STRIDES = (4, 2)
 _PSD_SECONDS = 8
 # Outside the band the PSD is infinite, which readers cannot interpolate.
 _LEAST_RESPONSE = 1e-4
@@ -72,8 +74,10 @@ def write(followup: Followup, path: Path, name: str) -> None:
         "mass": candidate["mass1"] + candidate["mass2"], "combined_far": candidate["far"] / YEAR,
     }  # fmt: skip
     add(lsctables.CoincInspiralTable, [shared | whole | _end(followup.trigger_time)])
+    stride = _stride(followup, matches)
     for number, match in enumerate(matches):
-        element = root.appendChild(lal.series.build_COMPLEX8TimeSeries(_series(followup, match)))
+        series = _series(followup, match, stride)
+        element = root.appendChild(lal.series.build_COMPLEX8TimeSeries(series))
         element.appendChild(ligolw.Param.from_pyvalue("event_id", number))
     lal.series.make_psd_xmldoc({own.detector: _psd(followup, own) for own in matches}, root)
     with path.open("wb") as file:
@@ -106,13 +110,23 @@ def _single(followup: Followup, match: Match) -> dict[str, Any]:
     return row | _end(series.start + _centre(followup, match) / SERIES_RATE)
 
 
-def _series(followup: Followup, match: Match) -> Any:
+def _stride(followup: Followup, matches: list[Match]) -> int:
+    """The longest step at which a sum over time is still the likelihood's integral, to 1 %."""
+    power = sum(abs(own.template) ** 2 for own in matches)
+    hertz = np.linspace(0, followup.whitened.sample_rate / 2, np.size(power))
+    bandwidth = np.sqrt(np.cov(hertz, aweights=power, ddof=0))
+    timing_error = 1 / (2 * np.pi * bandwidth * followup.candidate["snr"])
+    return next((own for own in _STRIDES if own / SERIES_RATE < 1.9 * timing_error), 1)
+
+
+def _series(followup: Followup, match: Match, stride: int) -> Any:
     first = _centre(followup, match) - _REACH
+    values = match.series.values[first : first + 2 * _REACH + 1 : stride].astype(np.complex64)
     epoch = lal.LIGOTimeGPS(match.series.start) + first / SERIES_RATE
     series = lal.CreateCOMPLEX8TimeSeries(
-        "snr", epoch, 0, 1 / SERIES_RATE, lal.DimensionlessUnit, 2 * _REACH + 1
+        "snr", epoch, 0, stride / SERIES_RATE, lal.DimensionlessUnit, len(values)
     )
-    series.data.data = match.series.values[first : first + 2 * _REACH + 1].astype(np.complex64)
+    series.data.data = values
     return series
 
 
