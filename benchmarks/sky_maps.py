@@ -2,7 +2,7 @@
 
 python -m benchmarks.sky_maps FOLDER [COUNT]
 
-Each map takes half a minute of a core, and is kept in FOLDER.
+Each map takes most of a minute of a core, and is kept in FOLDER.
 """
 
 import sys
@@ -54,7 +54,7 @@ def credible_level(export: Path, signal: dict) -> tuple[float, float]:
     return found.searched_prob, found.contour_areas[0]
 
 
-def main(folder: str, count: str = "60") -> None:
+def main(folder: str, count: str = "40") -> None:
     random = np.random.default_rng(1)
     signals = [draw_signal(random, SPACING * (number + 1)) for number in range(int(count))]
     simulation = {"gps_start": START, "duration": SPACING * (len(signals) + 1), "noise": "gaussian"}

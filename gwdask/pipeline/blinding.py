@@ -1,13 +1,16 @@
 """Keeping a run's zero lag unseen until its owner opens it, and the record of that."""
 
 import getpass
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from gwdask.config.load import load_config
 from gwdask.config.run import Config
+from gwdask.config.section import PSD
 from gwdask.errors import InputError
 from gwdask.files import write_json
 from gwdask.paths import Location, locate
@@ -29,24 +32,41 @@ def check_blinding(run: Run, config: Config) -> None:
 
 
 def begin_blinding(run: Run, config: Config) -> None:
-    """Make a claimed folder blind if the settings ask for that. Only `record_opening` ends it."""
+    """Make a claimed folder blind if the settings ask for that. Only an opening ends it."""
     check_blinding(run, config)
     if config.blind and not run.blinding:
         record = {"format_version": _FORMAT_VERSION, "since": _now(), "unblinded": None}
         write_json(run.folder / BLINDING, record)
 
 
+def describe_search(config: Config, store: StrainStore) -> dict[str, Any]:
+    """All that the user can change and that bears on the events."""
+    settings = config.model_dump(mode="json", exclude={"blind", "report"})
+    return {"config": settings, "files": dict(_file_digests(settings)), "data": store.fingerprint}
+
+
+def check_opening(run: Run, search: dict[str, Any]) -> None:
+    """Raise `InputError` if this is not the `describe_search` that was run blind."""
+    record = run.blinding
+    assert record
+    if not record["unblinded"] and record["search"] != search:
+        raise InputError(
+            f"The strain of {run.folder}, or a file that its settings name, has changed since it "
+            "was searched. Run its command again, which stays blind, and then unblind it."
+        )
+
+
 def account_for_blinding(
-    run: Run, config: Config, strain: Sequence[Location], store: StrainStore
+    run: Run, search: dict[str, Any], config: Config, strain: Sequence[Location], opening: bool
 ) -> dict[str, Any] | None:
-    """For the summary of this search, which a blind folder remembers in order to repeat it."""
+    """Record a claimed folder's blind `search`, or its `opening`. Gives the summary's account."""
     if not (record := run.blinding):
         return None
-    search = {"config": config.model_dump(mode="json") | {"blind": True}, "data": store.fingerprint}
     if not record["unblinded"]:
-        record |= search | {"strain": list(map(str, strain))}
+        given = {"config": config.model_dump(mode="json"), "strain": list(map(str, strain))}
+        record |= {"unblinded": _opening()} if opening else given | {"search": search}
         write_json(run.folder / BLINDING, record)
-    changed = any(record[name] != own for name, own in search.items())
+    changed = record["search"] != search
     return {"since": record["since"], "unblinded": record["unblinded"], "changed": changed}
 
 
@@ -72,22 +92,33 @@ def blind_search(run: Run) -> tuple[Config, list[Location]]:
     config, strain = load_config(record["config"]), list(map(locate, record["strain"]))
     # The files may be gone, or have others beside them by now.
     for copy in (run.folder / "strain").glob("ingested-*"):
-        if (own := store_attributes(copy)) and StrainStore(copy).fingerprint == record["data"]:
+        if (own := store_attributes(copy)) and StrainStore(copy).fingerprint == record["search"][
+            "data"
+        ]:
             return config, strain if can_ingest_again(strain, config.channels, own["key"]) else [
                 copy
             ]
     return config, strain
 
 
-def record_opening(run: Run) -> None:
-    """End the blindness of a claimed folder. The first time stands."""
-    record, user = run.blinding, ""
-    assert record
+def _opening() -> dict[str, str]:
+    user = ""
     # In a container, the user may have no name.
     with suppress(OSError):
         user = getpass.getuser()
-    opening = record["unblinded"] or {"time": _now(), "user": user}
-    write_json(run.folder / BLINDING, record | {"unblinded": opening})
+    return {"time": _now(), "user": user}
+
+
+def _file_digests(settings: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(settings, dict | list):
+        for own in settings.values() if isinstance(settings, dict) else settings:
+            yield from _file_digests(own)
+    elif isinstance(settings, str):
+        # A user's function goes by FILE:NAME.
+        for path in map(Path, (settings.removeprefix(PSD), settings.rpartition(":")[0])):
+            if path.is_absolute() and path.is_file():
+                with path.open("rb") as file:
+                    yield str(path), hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _now() -> str:

@@ -151,7 +151,9 @@ def search_bursts(
     lags = _standard_lags(client, maps, rings, seconds, parent / "standard", simulated)
     injected = None
     if plan.injections:
-        injected = search_injections(client, maps, plan.injections, len(rings), work / "injections")
+        injected = search_injections(
+            client, maps, plan.injections, len(rings), work / "injections", config.blind
+        )
     else:
         discard(work / "injections")
 

@@ -36,10 +36,17 @@ def deepen(
 ) -> tuple[Lags, Stage]:  # fmt: skip
     """Add lags that are live for so many `seconds`, in `folder`. The run's ranking comes first."""
     louder = max(round(_DEEP_RATE * lags.seconds[0] / YEAR), _FEWEST_LOUDER)
-    key = content_key([lags.key(ranking) for ranking in rankings], louder)
+    signals = [
+        zero_lag["gps"][zero_lag[f"rank_{own.name}"] > _SIGNAL_LIKE * zero_lag["eta0"]]
+        for own in rankings
+    ]
+    key = content_key([lags.key(own) for own in rankings], louder, [s.tolist() for s in signals])
     trials = Stage(STAGE, folder.parent.with_name("depth"), key)
     told = replace(trials, name="burst depth")
-    loudest = {own.name: _loudest(client, told, lags, own, zero_lag, louder) for own in rankings}
+    loudest = {
+        own.name: _loudest(client, told, lags, own, gps, louder)
+        for own, gps in zip(rankings, signals, strict=True)
+    }
     loudest = {name: own for name, own in loudest.items() if np.sum(own["rank"] > 0) == louder}
 
     def floor(name: str, depth: Depth) -> float:
@@ -74,9 +81,8 @@ def _depths(maps: Maps, ranking: Ranking, loudest: Columns | None) -> list[Depth
 
 
 def _loudest(
-    client: Client, stage: Stage, lags: Lags, ranking: Ranking, zero_lag: Columns, count: int
+    client: Client, stage: Stage, lags: Lags, ranking: Ranking, signals: Floats, count: int
 ) -> Columns:
-    signals = zero_lag["gps"][zero_lag[f"rank_{ranking.name}"] > _SIGNAL_LIKE * zero_lag["eta0"]]
     parts = {
         f"loudest-{ranking.name}-{band.name}": partial(_of_band, band, ranking, signals, count)
         for band in lags.tiers[0].bands

@@ -24,6 +24,7 @@ from gwdask.pipeline.injections import STAGE, measure_injections, rows_to_analys
 from gwdask.pipeline.matched_filter import inside
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.tables import BURST_EVENTS
+from gwdask.ranking.labels import explained
 from gwdask.signals.mergers import mergers_of
 
 # Seconds from an injection's merger within which the centre of its event lies.
@@ -63,9 +64,12 @@ class Injected:
 
 
 def search_injections(
-    client: Client, maps: Maps, plan: InjectionPlan, folds: int, folder: Location
+    client: Client, maps: Maps, plan: InjectionPlan, folds: int, folder: Location, blind: bool
 ) -> Injected:
-    """Search for each alone, in a run of so many `folds`."""
+    """Search for each alone, in a run of so many `folds`.
+
+    A `blind` run keeps no event that is too loud for its injection, as that is the data's own.
+    """
     measured, table = measure_injections(client, maps.whitened, plan.table, folder / "signals")
     rows = rows_to_analyse(table)
     table = all_missed(table, "burst") | {"pass": np.full(len(plan), -1)}
@@ -73,11 +77,14 @@ def search_injections(
     if not len(rows):
         return Injected(table, BURST_EVENTS.empty() | {"row": rows}, [], [measured])
     inputs = measured.key, maps.stage.key, maps.whitened.cuts, maps.thresholds, maps.least_rho
-    stage = Stage(STAGE, folder / "events", content_key(VERSION, *inputs, folds))
+    stage = Stage(
+        STAGE, folder / "events", content_key(VERSION, *inputs, folds, *["blind"] * blind)
+    )
+    optimal = table["optimal_snr"] if blind else np.full(len(plan), np.inf)
     groups = np.array_split(rows, math.ceil(len(rows) / _SIGNALS_IN_TASK))
     parts = {
         str(own[0]): over_times(
-            partial(_search, maps, folds, own, some), maps.whitened, some["gps"]
+            partial(_search, maps, folds, own, some, optimal[own]), maps.whitened, some["gps"]
         )
         for own in groups
         for some in [select_rows(plan.table, own)]
@@ -86,7 +93,9 @@ def search_injections(
     return Injected(table, events, list(map(stage.table_path, parts)), [measured, stage])
 
 
-def _search(maps: Maps, folds: int, rows: Integers, planned: Columns) -> Columns:
+def _search(
+    maps: Maps, folds: int, rows: Integers, planned: Columns, optimal_snr: Floats
+) -> Columns:
     """The events of some injections, whose windows are laid end to end, and each one's `row`."""
     starts = np.floor(planned["gps"]).astype(np.int64) - _BEFORE - MARGIN
     windows = []
@@ -109,6 +118,7 @@ def _search(maps: Maps, folds: int, rows: Integers, planned: Columns) -> Columns
     live = [inside(gps[:, 0], np.ravel(maps.live_segments(name))) for name in maps.detectors]
     late = gps[:, 0] - planned["gps"][number]
     own = (np.sum(live & (snr.T > 0), axis=0) >= 2) & (late > _FOUND[0]) & (late < _FOUND[1])
+    own &= explained(np.linalg.norm(snr, axis=1), optimal_snr[number])
     events |= by_detector(maps, gps, snr) | {"row": rows[number], "position": np.zeros(len(gps))}
     events["fold"] = FOLDS.by_time(events["gps"], 0, 1)[1] * (folds - 1)
     return select_rows(events, own)

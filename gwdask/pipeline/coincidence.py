@@ -34,11 +34,10 @@ _VERSION = 5
 _MOST_READINGS = 4
 # A background's curve starts at this event of the fewest of these slides that have as many.
 _QUIET_EVENT, _FEW_SLIDES = 100, (1, 30, 1000)
-# Seconds. An event further from an injection is not its own, nor the partner of its single.
-_NEAR = 1.5
 _SINGLES, _EVENTS, _TERMS = "singles.npz", "events.npz", "terms.npz"
 _KEPT = ("gps", "snr", "phase", "reweighted_snr", "sigma")
 """What an event keeps of each detector's trigger, in a column for each detector; NaN if none."""
+Sieve = Callable[[Columns], Booleans]
 
 
 @dataclass(frozen=True)
@@ -114,13 +113,13 @@ class Search:
         return singles
 
     def pairs(
-        self, client: Client, singles: Columns, slides: range, near: Floats | None = None
+        self, client: Client, singles: Columns, slides: range, keep: Sieve | None = None
     ) -> Columns:
-        """The coincidences of a few `slides`; or only those that bear on these sorted GPS times."""
+        """The coincidences of a few `slides`; or only those that its tasks `keep`."""
         if self.ring is None or not slides:
             return select_rows(singles, slice(0))
         works = self._tasks(self.triggers, slides)
-        parts = {f"pairs-{own.tile.name}": own.covering(partial(own.pairs, near)) for own in works}
+        parts = {f"pairs-{own.tile.name}": own.covering(partial(own.pairs, keep)) for own in works}
         return _loudest_first(self.stage.run_tables(client, parts))
 
     def background_curve(self, client: Client, singles: Columns) -> tuple[Stage, Columns]:
@@ -261,14 +260,11 @@ class _Work:
         start, end = self.ring.gps(np.array(self.tile[:2])) / SECOND
         return Covering(work, self.detectors, start, end)
 
-    def pairs(self, near: Floats | None) -> Columns:
+    def pairs(self, keep: Sieve | None) -> Columns:
         triggers, pieces = self._search(-np.inf)
         found = concatenate_rows(list(pieces))
         events = _describe(triggers, found["members"]) | {n: found[n] for n in ("rank", "time")}
-        if near is None:
-            return events
-        first, last = (np.searchsorted(near, event_times(events) + s) for s in (-_NEAR, _NEAR))
-        return select_rows(events, last > first)
+        return select_rows(events, keep(events)) if keep else events
 
     def slides(self, against: Location, least_rank: float) -> Columns:
         triggers, pieces = self._search(least_rank)

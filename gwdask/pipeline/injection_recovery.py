@@ -1,6 +1,6 @@
 """Which injections the templated search finds, and at what false-alarm rate."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from gwdask.pipeline.injections import FOLDER, STAGE, InjectionPass, InjectionRe
 from gwdask.pipeline.run_folder import prune
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.triggers import Triggers
+from gwdask.ranking.labels import explained
 from gwdask.significance.background import Rates
 from gwdask.significance.singles import single_rates
 
@@ -35,6 +36,31 @@ class Recovery(NamedTuple):
     table: Columns
     """The columns of `INJECTIONS`, row for row as in the plan."""
     stages: list[Stage]
+
+
+@dataclass(frozen=True)
+class _Mergers:
+    """The injections of one pass, in order of time."""
+
+    gps: Floats
+    optimal_snr: Floats | None = None
+    """In a blind run. What is louder than that explains is the data's own, and must not be kept."""
+
+    def owners(self, times: Floats, snr: Floats) -> Integers:
+        """For each of `times`, the index of the merger within `FOUND_WITHIN`, or -1."""
+        index = np.searchsorted(self.gps, times + FOUND_WITHIN, side="right") - 1
+        own = (index >= 0) & (self.gps[index] >= times - FOUND_WITHIN)
+        if self.optimal_snr is not None:
+            own &= explained(snr, self.optimal_snr[index])
+        return np.where(own, index, -1)
+
+    def have(self, events: Columns) -> Booleans:
+        """Which are theirs."""
+        return self.owners(event_times(events), _network_snr(events)) >= 0
+
+
+def _network_snr(events: Columns) -> Floats:
+    return np.asarray(np.sqrt(np.nansum(events["snr"] ** 2, axis=1)))
 
 
 def all_missed(measured: Columns, search: str) -> Columns:
@@ -65,14 +91,17 @@ def rank_injections(
     table, stages, matches = all_missed(result.table, "inspiral"), [], []
     for number, own in enumerate(result.passes):
         times = table["gps"][own.rows]
-        stage, events = _events(client, clean, scored[number], times, work / f"pass-{number}")
-        index = _nearest(times, event_times(events))
-        events |= {"row": own.rows[index], "snr": np.sqrt(np.nansum(events["snr"] ** 2, axis=1))}
+        optimal = table["optimal_snr"][own.rows] if clean.search.blind else None
+        mergers = _Mergers(times, optimal)
+        stage, events = _events(client, clean, scored[number], mergers, work / f"pass-{number}")
+        events["snr"] = _network_snr(events)
+        index = mergers.owners(event_times(events), events["snr"])
+        events["row"] = own.rows[index]
         matches.append(select_rows(events, index >= 0))
-        for name, snrs in zip(
-            detectors, _peak_snrs(client, stage, own, times, detectors), strict=True
-        ):
-            table[f"snr_{name}"][own.rows] = snrs
+        if not clean.search.blind:
+            peaks = _peak_snrs(client, stage, own, times, detectors)
+            for name, snrs in zip(detectors, peaks, strict=True):
+                table[f"snr_{name}"][own.rows] = snrs
         stages.append(stage)
     if matches:
         found = concatenate_rows(matches)
@@ -90,44 +119,42 @@ def rank_injections(
 
 
 def _events(
-    client: Client, clean: Events, triggers: Triggers, mergers: Floats, stem: Location
+    client: Client, clean: Events, triggers: Triggers, mergers: _Mergers, stem: Location
 ) -> tuple[Stage, Columns]:
     """A pass's candidates as `rank_events` lists them, without their rates."""
-    folder = stem.with_name(f"{stem.name}-{content_key(triggers.stage.key, mergers.tolist())}")
+    blind = clean.search.blind
+    folder = stem.with_name(f"{stem.name}-{content_key(triggers.stage.key, blind)}")
     search = replace(clean.search, triggers=triggers, folder=folder, name=STAGE)
     singles = search.singles(client)
-    # The rest of these windows is the data's own zero lag, which a blind run must not keep.
-    pairs = search.pairs(client, singles, range(1), mergers)
+    pairs = search.pairs(client, singles, range(1), mergers.have if blind else None)
     events = Events(singles, pairs, Rates.unknown(len(pairs["rank"])), search)
     return search.stage, rank_events(events, 1, 0)
-
-
-def _nearest(mergers: Floats, times: Floats) -> Integers:
-    """For each of `times`, the index of the merger within `FOUND_WITHIN`, or -1."""
-    index = np.searchsorted(mergers, times + FOUND_WITHIN, side="right") - 1
-    return np.where((index >= 0) & (mergers[index] >= times - FOUND_WITHIN), index, -1)
 
 
 def _peak_snrs(
     client: Client, stage: Stage, own: InjectionPass, times: Floats, detectors: list[str]
 ) -> Floats:
-    """The highest SNR of a trigger at each of `times`, or NaN: (detectors, times)."""
+    """The highest SNR of a trigger of each merger, or NaN: (detectors, mergers)."""
     files, parts = own.triggers.files, {}
     for first in range(0, len(files), _FILES_IN_TASK):
         some = Triggers(own.triggers.stage, files[first : first + _FILES_IN_TASK])
         spans, _ = some.extents()
         near = np.flatnonzero((times >= spans.min() - 1) & (times <= spans.max() + 1))
-        parts[f"peaks-{_VERSION}-{first}"] = partial(_scan, some, detectors, near, times[near])
+        parts[f"peaks-{_VERSION}-{first}"] = partial(
+            _scan, some, detectors, near, _Mergers(times[near])
+        )
     found = stage.run_tables(client, parts)
     peaks = np.full((len(times), len(detectors)), np.nan)
     np.fmax.at(peaks, found["index"], found["snr"])
     return peaks.T
 
 
-def _scan(triggers: Triggers, detectors: list[str], indices: Integers, times: Floats) -> Columns:
-    peaks = np.full((len(times), len(detectors)), np.nan)
+def _scan(
+    triggers: Triggers, detectors: list[str], indices: Integers, mergers: _Mergers
+) -> Columns:
+    peaks = np.full((len(indices), len(detectors)), np.nan)
     for batch in triggers.batches(detectors, ["gps", "snr"]):
-        index = _nearest(times, batch["gps"])
+        index = mergers.owners(batch["gps"], batch["snr"])
         own = index >= 0
         np.fmax.at(peaks, (index[own], batch["detector"][own]), batch["snr"][own])
     return {"index": indices, "snr": peaks}

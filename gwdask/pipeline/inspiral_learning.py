@@ -25,7 +25,7 @@ from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.ranking import features
 from gwdask.ranking.boosters import Booster, xgboost_version
 from gwdask.ranking.folds import Folds
-from gwdask.ranking.labels import ASSOCIATION, trustworthy
+from gwdask.ranking.labels import ASSOCIATION, explained, trustworthy
 from gwdask.ranking.model import Conditions
 from gwdask.ranking.trigger_features import trigger_features
 from gwdask.ranking.trigger_model import (
@@ -49,7 +49,7 @@ FEWEST_SIGNALS = 50
 # Just above the threshold, the drift decides which triggers there are.
 _ABOVE_THRESHOLD = 0.15
 # A trigger is an injection's if that has this optimal SNR, and no less than so much below its own.
-_LEAST_OPTIMAL, _NOISE_REACH = 3.0, 3.5
+_LEAST_OPTIMAL = 3.0
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Teaching:
             row = np.searchsorted((arrivals[1:] + arrivals[:-1]) / 2, triggers["gps"])
             optimal = np.nan_to_num(injections[f"optimal_snr_{name}"])[row]
             own = abs(triggers["gps"] - arrivals[row]) <= ASSOCIATION
-            own &= (optimal > _LEAST_OPTIMAL) & (triggers["snr"] < 1.1 * optimal + _NOISE_REACH)
+            own &= (optimal > _LEAST_OPTIMAL) & explained(triggers["snr"], optimal)
             found.append(select_rows(triggers | {"injection": row}, own))
         both, bank = concatenate_rows(found), self.learned.profile.load()
         snr = corrected_snr(both, bank["duration"])

@@ -22,7 +22,8 @@ from gwdask.pipeline.blinding import (
     begin_blinding,
     blinding_notes,
     check_blinding,
-    record_opening,
+    check_opening,
+    describe_search,
 )
 from gwdask.pipeline.candidates import merge_candidates
 from gwdask.pipeline.catalogue import compile_catalogue, with_combined_rates
@@ -146,11 +147,13 @@ def run_search(
         notes += [note for note in burst_plans[0].injections.notes if note not in notes]
     notes = _said(left_out(store, first) + notes)
 
+    search = describe_search(config, store) if run.blinding else {}
+    if opening:
+        check_opening(run, search)
+
     # Up to here the input may prove bad, and an earlier run's results have not been touched.
     withdraw_results(run)
-    if opening:
-        record_opening(run)
-    blinding = account_for_blinding(run, config, strain, store)
+    blinding = account_for_blinding(run, search, config, strain, opening)
     notes += _said(blinding_notes(blinding))
     GATES.write(folder / GATES.path, first.gates(), simulated)
     inspiral, bursts = None, {}

@@ -88,7 +88,9 @@ def _spare_stores(run: Run) -> list[Location]:
         if store.name.startswith("simulated-"):
             if not sources and not attributes["simulation"]["recolour"]:
                 spare.append(store)
-        elif sources and can_ingest_again(sources, channels, attributes["key"]):
+        elif (
+            sources and not run.is_blind and can_ingest_again(sources, channels, attributes["key"])
+        ):
             spare.append(store)
     return spare
 

@@ -25,6 +25,11 @@ def triggers_of_injections(arrivals: Floats, triggers: Columns, clean: Columns) 
     return np.where(snr > _RAISED * rival_snr, rows, -1)
 
 
+def explained(snr: Floats, optimal_snr: Floats) -> Booleans:
+    """Which SNRs an injection of that optimal SNR could give, with the help of Gaussian noise."""
+    return snr < 1.1 * optimal_snr + 3.5
+
+
 def trustworthy(triggers: Columns, events: Floats) -> Booleans:
     """Which triggers' labels hold: all but those within 1 s of the sorted GPS times of `events`."""
     near = least_nearby(

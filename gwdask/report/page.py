@@ -36,7 +36,7 @@ def render_page(
         events=text.event_table(events, shown),
         keys=[np.nan_to_num(events[name][:shown]).tolist() for name in _SORTED_BY],
         pages=pages,
-        blind=summary["candidates"] is None,
+        blind=text.is_blind(summary),
         inspiral_rankings=text.INSPIRAL_RANKINGS,
         headings=text.HEADINGS,
         candidates={

@@ -120,10 +120,15 @@ def largest_shifts(burst: Mapping[str, Any]) -> str:
     )
 
 
+def is_blind(summary: Mapping[str, Any]) -> bool:
+    """Whether its run has not looked for events."""
+    return summary["candidates"] is None
+
+
 def finding(events: Columns, summary: Mapping[str, Any]) -> str:
     """What was found and how sure that is, in a few sentences."""
     data = duration(max(summary["analysed_seconds"].values()))
-    if summary["candidates"] is None:
+    if is_blind(summary):
         return (
             f"This run is blind: it has the background and the sensitivity of {data} of data, and "
             "has not looked for events."
