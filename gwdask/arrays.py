@@ -33,3 +33,11 @@ def digest(*arrays: NDArray[Any]) -> str:
 def plain(value: float) -> float | None:
     """As JSON holds it: NaN becomes None."""
     return None if np.isnan(value) else float(value)
+
+
+def phasors(turns: Floats) -> Complexes:
+    """exp(2 pi i turns), in single precision."""
+    angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    values = np.empty(angles.shape, np.complex64)
+    values.real, values.imag = np.cos(angles), np.sin(angles)
+    return values

@@ -181,6 +181,8 @@ store = intrinsic(_store)
 """store(array, offset, vector): overwrite the 16 elements from `offset` on."""
 
 LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
+# Of the cosine and the sine, side by side.
+_TAYLOR = np.array([(-1) ** (n // 2) / math.factorial(n) for n in range(14)], "f4").reshape(-1, 2)
 
 
 @kernel
@@ -194,9 +196,8 @@ def unit_circle(turns: Vector) -> tuple[Vector, Vector]:
     """The cosine and sine of angles in whole turns, to 1e-6."""
     half = (turns - rounded(turns)) * math.pi
     square = half * half
-    cos = sin = spread(1.0)
-    for order in range(12, 0, -2):
-        cos = 1.0 - cos * square * (1 / (order * (order - 1)))
-        sin = 1.0 - sin * square * (1 / (order * (order + 1)))
+    cos, sin = spread(_TAYLOR[-1, 0]), spread(_TAYLOR[-1, 1])
+    for term in range(len(_TAYLOR) - 2, -1, -1):
+        cos, sin = cos * square + _TAYLOR[term, 0], sin * square + _TAYLOR[term, 1]
     sin *= half
     return cos * cos - sin * sin, 2.0 * sin * cos

@@ -15,7 +15,6 @@ from gwdask.signals.waveforms import Binaries, end_frequency
 
 LONGEST_TEMPLATE = 256
 """Seconds."""
-LARGEST_SLICE = 4096
 _THRESHOLDS = np.arange(4.0, 5.51, 0.25)
 _TRIGGERS_WANTED = 2e6
 # Rice's formula for a filter with an RMS bandwidth of about 50 Hz: sqrt(2 pi) times that.
@@ -71,8 +70,13 @@ def fit_templates(
             f"lowest frequency with {approximant}, and are left out."
         )
     rows = rows[np.lexsort((chirp_time(binaries, f_start)[rows], f_start[rows]))]
-    slices = np.array_split(rows, math.ceil(len(rows) / LARGEST_SLICE))
+    slices = np.array_split(rows, count_slices(len(rows), longest_segment))
     return Templates(binaries, f_start, slices, notes)
+
+
+def count_slices(templates: int, longest_segment: float) -> int:
+    """Large ones share more work, but short data have no other way to keep workers busy."""
+    return math.ceil(templates / (8192 if longest_segment > 8192 else 4096))
 
 
 def chirp_time(binaries: Binaries, frequency: Floats | float) -> Floats:

@@ -10,7 +10,7 @@ from igwn_segments import segmentlist
 from igwn_segments.utils import vote
 
 from gwdask.config.run import Config
-from gwdask.inspiral.templates import LARGEST_SLICE, affordable_threshold, gaussian_triggers
+from gwdask.inspiral.templates import affordable_threshold, count_slices, gaussian_triggers
 from gwdask.paths import Location
 from gwdask.pipeline.bank import count_templates
 from gwdask.pipeline.burst_background import fold_rings
@@ -151,7 +151,8 @@ def _inspiral(
     seconds, runs = sum(map(abs, live.values())), math.ceil(chunks / CHUNKS_IN_TASK)
     threshold = config.inspiral.snr_threshold
     threshold = threshold or affordable_threshold(templates, max(map(abs, live.values())))
-    slices, slowing = math.ceil(templates / LARGEST_SLICE), 4 ** (5.25 - min(threshold, 5.5))
+    slices = count_slices(templates, max(abs(span) for own in live.values() for span in own))
+    slowing = 4 ** (5.25 - min(threshold, 5.5))
     stored = _TRIGGER * float(gaussian_triggers(threshold)) + _GLITCHES
     millions = seconds * config.conditioning.sample_rate / 1e6
     yield Work("qtransform", runs, _Q_TRANSFORM * millions, 10 * seconds)

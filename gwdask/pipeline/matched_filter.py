@@ -15,7 +15,7 @@ from gwdask.files import load_array, save_array
 from gwdask.inspiral import sine_gaussians
 from gwdask.inspiral.filter.dechirp import Spectra, pad_chunks
 from gwdask.inspiral.filter.groups import Group, group_templates
-from gwdask.inspiral.filter.search import filter_group
+from gwdask.inspiral.filter.search import filter_groups
 from gwdask.inspiral.ranking import reweighted_snr
 from gwdask.inspiral.templates import Templates
 from gwdask.inspiral.variation import drift, psd_variation
@@ -26,12 +26,14 @@ from gwdask.pipeline.triggers import TriggerFile, Triggers
 from gwdask.pipeline.whitened import WhitenedStrain
 from gwdask.signals.waveforms import Binaries
 
-_VERSION = 3
+_VERSION = 4
 CHUNKS_IN_TASK = 32
-"""A task makes its own waveforms, which takes about a tenth as long as filtering so many."""
+"""A task makes its own waveforms, which takes about a fifth as long as filtering so many."""
 # The samples that are filtered together, which bounds a task's memory.
 _SAMPLES_AT_ONCE = 16 * 320 * 2048
 _ROWS_AT_ONCE = 500_000
+# The whitening filter is much shorter, so straight lines join its response at these frequencies.
+_RESPONSE_SECONDS = 32
 
 
 class Span(NamedTuple):
@@ -143,11 +145,10 @@ def filter_strain(
     # An even number of tasks, so that a short run leaves no worker of two idle.
     runs = math.ceil(len(chunks) / CHUNKS_IN_TASK)
     for spans in equal_parts(chunks, runs + (runs > 1 and runs * len(templates.slices) % 2)):
-        extent = {span.detector for span in spans}, spans[0].start, max(own.end for own in spans)
         for index in range(len(templates.slices)):
             name = f"{spans[0].detector}-{spans[0].start}-{index}"
-            parts[name] = Covering(
-                partial(_filter_chunks, bank, whitened, name, spans, index), *extent
+            parts[name] = over_spans(
+                partial(_filter_chunks, bank, whitened, name, spans, index), spans
             )
     files = [
         TriggerFile(bank.path(name), int(parts[name].start), int(parts[name].end), rows)
@@ -203,15 +204,11 @@ class SliceFilter:
         padding = pad_chunks(self.groups, max(seconds))
         origins = [(span.detector, span.start - padding.lead) for span in spans]
         series = np.array([whitened.read(name, at, at + padding.duration) for name, at in origins])
-        responses = [whitened.response(s.detector, s.chunk, padding.duration) for s in spans]
-        spectra, bank = Spectra(series, np.array(responses), padding), self.bank
+        responses = [whitened.response(s.detector, s.chunk, _RESPONSE_SECONDS) for s in spans]
+        spectra, bank = Spectra(series, np.array(responses), padding, self.groups), self.bank
         powers, rate = spectra.piece_powers(), whitened.sample_rate
         live = {name: np.ravel(whitened.live_segments(name)) for name in whitened.detectors}
-        pieces = (
-            piece
-            for group in self.groups
-            for piece in filter_group(group, spectra, seconds, bank.threshold, bank.window)
-        )
+        pieces = filter_groups(self.groups, spectra, seconds, bank.threshold, bank.window)
         for stretch, found in _by_stretch(pieces):
             start, _, detector, _ = spans[stretch]
             found["gps"] = start + found.pop("sample") / rate

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
+from gwdask.inspiral.filter.subbands import Subbands, subbands
 
 OVERLAP = 1
 """Seconds filtered beyond each end of a chunk, so that its triggers are clustered with those."""
@@ -14,16 +15,20 @@ _FADE = 4
 _LOWEST_RATE = 64
 _SHORTEST_BLOCK = 4
 _FEWEST_POINTS = 1024
+LOW_RATE = _FEWEST_POINTS // _SHORTEST_BLOCK
+"""The usual width of the low band, in hertz, which holds some 95 % of an inspiral's power."""
 _FEWEST_WINDOW_POINTS = 8192
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Band:
-    """Frequencies from `bottom` to `bottom + rate`, held as `rate` complex samples a second."""
+    """Frequencies from `bottom` to `bottom + rate`, as in `rate` complex samples a second."""
 
     f_start: float
     """Where the templates begin, in hertz."""
     rate: int
+    low_rate: int
+    """The width of the low band, which is de-chirped and screened. Above it templates are short."""
 
     @property
     def bottom(self) -> int:
@@ -52,6 +57,10 @@ class Band:
         Narrow bands get more, as the bins of their chi-squared need a finer grid.
         """
         return max(4 * self.block, _FEWEST_WINDOW_POINTS // self.rate)
+
+    def subbands(self) -> tuple[Subbands, Subbands]:
+        """A block's: of the low band, and of the whole."""
+        return subbands(0, self.low_rate * self.block), subbands(0, self.rate * self.block)
 
     def count_blocks(self, chunk_seconds: int) -> int:
         """The blocks that cover a chunk and its overlap."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 
-from gwdask.arrays import Complexes, Floats
+from gwdask.arrays import Complexes, Floats, phasors
 from gwdask.inspiral import variation
 from gwdask.inspiral.filter.band import OVERLAP, Band
 from gwdask.inspiral.filter.groups import Group
@@ -26,6 +27,16 @@ class Padding:
     lead: int
     duration: int
 
+    def start(self, band: Band, seconds: int) -> float:
+        """Of so many `seconds` that are centred on the share of the first block."""
+        return self.lead - OVERLAP - (seconds - band.stride) / 2
+
+    def cut[Series: (Floats, Complexes)](self, series: Series, band: Band, seconds: int) -> Series:
+        """Views of so many `seconds` of one stretch, each centred on the share of one block."""
+        rate = len(series) // self.duration
+        first = round(self.start(band, seconds) * rate)
+        return sliding_window_view(series[first:], seconds * rate)[:: band.stride * rate]
+
 
 def pad_chunks(groups: Sequence[Group], longest_chunk: int) -> Padding:
     """A stretch that is quick to transform, and holds all that templates and windows reach."""
@@ -39,35 +50,41 @@ class Spectra:
     """Stretches of whitened strain, weighted for a filter of amplitude f^(-7/6).
 
     Each row of `whitened` has a one-sided PSD of 2 / sample_rate, and the same row of `responses`
-    is the 1 / ASD that made it so, on its real FFT's grid.
+    is the 1 / ASD that made it so, at even steps from 0 to Nyquist. They serve these `groups`.
     """
 
-    def __init__(self, whitened: Floats, responses: Floats, padding: Padding) -> None:
-        self.padding = padding
+    def __init__(
+        self, whitened: Floats, responses: Floats, padding: Padding, groups: Sequence[Group]
+    ) -> None:
+        self.padding, self.whitened = padding, whitened
         self.sample_rate = whitened.shape[1] // padding.duration
-        frequencies = np.arange(responses.shape[1]) / padding.duration
-        frequencies[0] = np.inf
-        gains = responses * frequencies**INSPIRAL_SLOPE
-        peaks = gains.max(axis=1)
-        gains /= peaks[:, None]
+        self._hertz = np.linspace(0, self.sample_rate / 2, responses.shape[1])
+        self._gains = responses * np.append(0, self._hertz[1:] ** INSPIRAL_SLOPE)
+        peaks = self._gains.max(axis=1)
+        self._gains /= peaks[:, None]
         self.units: Floats = peaks * AMPLITUDE_UNIT
         """For each stretch, the unit in which a template's norm comes out."""
-        self._scale = scale = 4 / (padding.duration * math.sqrt(2 * self.sample_rate))
-        self._spectra = scipy.fft.rfft(whitened)
-        self._spectra *= (gains * scale).astype(np.float32)
-        self._cumulative_power = np.cumsum(np.square(gains, out=gains), axis=1, out=gains)
+        self._powers = np.cumsum(np.square(self._gains), axis=1) * self._hertz[1]
         self._weights: dict[tuple[Band, int], Floats] = {}
 
+        top = max(variation.BAND[1], *(own.band.bottom + own.band.low_rate for own in groups))
+        self._spectra = scipy.fft.rfft(whitened, norm="forward")[:, : top * padding.duration]
+        hertz = np.arange(self._spectra.shape[1]) / padding.duration
+        for stretch, spectrum in enumerate(self._spectra):
+            spectrum *= self.gain(stretch, hertz)
+
+    def gain(self, stretch: int, hertz: Floats) -> Floats:
+        """What weights the coefficients of a Fourier series of the whitened strain."""
+        gain = np.interp(hertz, self._hertz, self._gains[stretch]).astype(np.float32)
+        return np.asarray(gain * math.sqrt(8 * self.sample_rate))
+
     def dechirp(self, group: Group) -> Complexes:
-        """The stretches filtered with the group's chirp: (stretches, samples) in its band."""
+        """The stretches filtered with the group's chirp: (stretches, samples) in its low band."""
         duration, band = self.padding.duration, group.band
-        shift, first = band.bottom * duration, self._first_bin(band)
-        last = min(shift + band.rate * duration, self._spectra.shape[1])
-        turns = group.chirp.turns(np.arange(first, last) / duration)
-        angle = (2 * np.pi * (np.rint(turns) - turns)).astype(np.float32)
-        unwind = np.empty(len(angle), np.complex64)
-        unwind.real, unwind.imag = np.cos(angle), np.sin(angle)
-        shifted = np.zeros((len(self._spectra), band.rate * duration), np.complex64)
+        shift, first = band.bottom * duration, math.ceil(band.f_start * duration)
+        last = min(shift + band.low_rate * duration, self._spectra.shape[1])
+        unwind = phasors(-group.chirp.turns(np.arange(first, last) / duration))
+        shifted = np.zeros((len(self._spectra), band.low_rate * duration), np.complex64)
         np.multiply(
             self._spectra[:, first:last], unwind, out=shifted[:, first - shift : last - shift]
         )
@@ -76,27 +93,23 @@ class Spectra:
 
     def piece_powers(self) -> Floats:
         """What `gwdask.inspiral.variation` measures, shaped (stretches, pieces)."""
-        duration, bins = self.padding.duration, self._spectra.shape[1]
-        first, last = (min(edge * duration, bins) for edge in variation.BAND)
+        duration = self.padding.duration
+        first, last = (edge * duration for edge in variation.BAND)
         series = scipy.fft.ifft(
             self._spectra[:, first:last], _PIECE_RATE * duration, norm="forward"
         )
         parts = series.view(np.float32).reshape(len(series), duration * variation.PIECES, -1)
-        gains = self._cumulative_power[:, last - 1] - self._cumulative_power[:, first - 1]
-        expected = gains * self._scale**2 * duration * self.sample_rate * parts.shape[2] / 2
-        return np.asarray(np.einsum("spk,spk->sp", parts, parts) / expected[:, None])
+        expected = self._between(np.array(variation.BAND)) * parts.shape[2]
+        return np.asarray(np.einsum("spk,spk->sp", parts, parts) / expected)
 
     def weights(self, band: Band, duration: int) -> Floats:
         """What each bin of a `duration` s grid adds to the squared norm of a residual of 1."""
         if (band, duration) not in self._weights:
             edges = band.bottom + (np.arange(band.rate * duration + 1) - 0.5) / duration
-            top = self._cumulative_power.shape[1] - 2
-            where = np.clip(edges * self.padding.duration - 0.5, self._first_bin(band) - 1, top)
-            below = where.astype(int)
-            low, high = self._cumulative_power[:, below], self._cumulative_power[:, below + 1]
-            power = np.diff(low + (where - below) * (high - low)) * (4 / self.padding.duration)
-            self._weights[band, duration] = np.ascontiguousarray(power, np.float32)
+            self._weights[band, duration] = self._between(np.maximum(edges, band.f_start))
         return self._weights[band, duration]
 
-    def _first_bin(self, band: Band) -> int:
-        return math.ceil(band.f_start * self.padding.duration)
+    def _between(self, edges: Floats) -> Floats:
+        ends = self._hertz + self._hertz[1] / 2
+        below = [np.interp(edges, ends, own) for own in self._powers]
+        return (4 * np.diff(below)).astype(np.float32)

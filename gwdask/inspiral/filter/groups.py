@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
 from gwdask.arrays import Booleans, Floats, Integers
-from gwdask.inspiral.filter.band import Band, band_rates
-from gwdask.inspiral.filter.residuals import Residuals, fit_residuals
+from gwdask.inspiral.filter.band import LOW_RATE, Band, band_rates
+from gwdask.inspiral.filter.residuals import Outline, Residuals, fit_residuals, outline_residuals
 from gwdask.signals.waveforms import Binaries, SampledWaveforms, sample_waveforms
 
 NODE_RATIO = 1.02
 """The spacing of the frequencies at which waveforms are evaluated."""
 # The powers of frequency in the three leading post-Newtonian terms of the time to merger.
 _POWERS = np.array([-8 / 3, -2, -5 / 3])
-# Bounds the memory that a group's residuals take.
-_LARGEST_GROUP = 1024
+# Bounds the memory that a group's filters take.
+_LARGEST_GROUP = 2048
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Group:
     band: Band
     chirp: Chirp
     residuals: Residuals
+    outline: Outline
 
     @property
     def duration(self) -> float:
@@ -66,14 +68,26 @@ def group_templates(
         waveforms = sample_waveforms(binaries[rows], approximant, nodes)
         f_stop = np.minimum(waveforms.f_end, f_high)
         rates = band_rates(start, f_stop)
-        for rate in np.unique(rates).tolist():
-            band = Band(start, rate)
-            for members, chirp in _gather(waveforms, rates == rate, band):
+        # Wider bands have the same blocks and windows, and can share a chirp.
+        kinds = np.minimum(rates, 2 * LOW_RATE)
+        for kind in np.unique(kinds).tolist():
+            for members, chirp in _gather(waveforms, kinds == kind, Band(start, kind, kind)):
+                band = _split(Band(start, int(rates[members].max()), 0), waveforms, members)
                 residuals = fit_residuals(
                     waveforms, members, chirp.turns(nodes), chirp.time(nodes), band.bottom, f_high
                 )
-                groups.append(Group(rows[members], band, chirp, residuals))
-    return groups
+                _, whole = band.subbands()
+                hertz = whole.centres / band.block, whole.widths / band.block
+                outline = outline_residuals(residuals, *hertz)
+                groups.append(Group(rows[members], band, chirp, residuals, outline))
+    return sorted(groups, key=attrgetter("band"))
+
+
+def _split(band: Band, waveforms: SampledWaveforms, members: Integers) -> Band:
+    """The `band` with the narrowest low band above which they all fit a block as they are."""
+    too_long = (abs(waveforms.time[members]) > band.reach).any(axis=0)
+    needed = band_rates(band.f_start, waveforms.frequencies[too_long]).max(initial=LOW_RATE)
+    return replace(band, low_rate=min(int(needed), band.rate))
 
 
 def _gather(

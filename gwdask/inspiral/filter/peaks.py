@@ -1,11 +1,12 @@
-"""The hot loop: filter blocks of de-chirped data with 16 residuals at once, and find the peaks."""
+"""The hot loop: screen blocks of de-chirped data for 16 families at once, and follow up peaks."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import kernel
+from gwdask.compiled import ZERO, kernel, leaf
+from gwdask.inspiral.filter.members import Members, Sums, fill_pools, highest
 from gwdask.inspiral.filter.transform import (
     POINT,
     TransformPlan,
@@ -13,110 +14,174 @@ from gwdask.inspiral.filter.transform import (
     load_point,
     store_point,
 )
-from gwdask.lanes import LANES, any_greater, if_greater, load, multiply, spread
+from gwdask.lanes import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    any_greater,
+    if_greater,
+    larger,
+    load,
+    multiply,
+    spread,
+)
 
 CELLS = 12
 """A block yields at most one peak for each template in each of so many equal cells of time."""
-OFFSETS = np.array([-0.5, -0.25, 0.25, 0.5])
-"""Where the output is interpolated round a loud sample, in samples."""
-TAPS = 9
+OFFSETS = np.array([-1, 1]) / 3
+"""Where the screen's output is interpolated round a loud sample, in samples."""
+TAPS = 7
 
 
-class Level(NamedTuple):
-    """How to search the lowest bins of a band."""
+class Screen(NamedTuple):
+    """One filter for each family, in the low band."""
 
     plan: TransformPlan
+    filters: Floats
+    """(batches, bins, 2, LANES): their conjugates."""
     taps: Floats
     """(OFFSETS, TAPS, 2): complex weights of the samples round the one interpolated at."""
     limits: Floats
     """(batches, 2, LANES): the power that a sample must exceed, and then that which a peak must."""
 
 
-class Peaks(NamedTuple):
-    """Peaks of the filters' output."""
+class Blocks(NamedTuple):
+    """The spectra of a stretch's blocks."""
 
-    template: Integers
+    plain: Floats
+    """Of the low band: (blocks, 2 x bins), real and imaginary parts in turn."""
+    low: Floats
+    """The same, as `across_lanes` lays them."""
+    high: Floats
+
+
+class Peaks(NamedTuple):
+    """Peaks of the templates' output."""
+
+    member: Integers
+    """LANES times its family, and its lane."""
     position: Floats
     """In strides from the start of the first block's share."""
     power: Floats
 
 
+class Work(NamedTuple):
+    """Room for one block."""
+
+    points: Floats
+    found: Floats
+    """(2, LANES): the power and the offset of the screen's peaks at one sample."""
+    cells: Floats
+    """(LANES, CELLS, 2, LANES): by family, each member's greatest power and its position."""
+    sums: Sums
+
+    @classmethod
+    def up_to(cls, low_bins: int, bins: int) -> Work:
+        """For blocks of so many."""
+        shapes = (low_bins, 2, LANES), (2, LANES), (LANES, CELLS, 2, LANES)
+        points, found, cells = (aligned_zeros(*own) for own in shapes)
+        return cls(points, found, cells, Sums.up_to(bins))
+
+
 @kernel
 def scan_blocks(
-    spectra: Floats, residuals: Floats, screen: Level, whole: Level, work: Floats, peaks: Peaks
+    blocks: Blocks, screen: Screen, low: Members, high: Members, work: Work, peaks: Peaks
 ) -> int:
-    """Fill `peaks` from the blocks in which the screen passes any template of a batch.
-
-    `spectra` is (blocks, 2 x bins), real and imaginary parts in turn. Returns the number of peaks.
-    """
-    screened = len(screen.plan.sample_at) < len(whole.plan.sample_at)
-    cells = np.empty((CELLS, 2, LANES), np.float32)
+    """Fill `peaks`, and return their number."""
     count = 0
-    for batch in range(len(residuals)):
-        for block in range(len(spectra)):
-            spectrum, filters = spectra[block], residuals[batch]
-            if screened and not _search_block(spectrum, filters, screen, batch, work, cells):
-                continue
-            if not _search_block(spectrum, filters, whole, batch, work, cells):
-                continue
-            for cell in range(CELLS):
-                for lane in range(LANES):
-                    if cells[cell, 0, lane] > whole.limits[batch, 1, lane]:
-                        peaks.template[count] = batch * LANES + lane
-                        peaks.position[count] = block + cells[cell, 1, lane]
-                        peaks.power[count] = cells[cell, 0, lane]
-                        count += 1
+    for batch in range(len(screen.filters)):
+        for block in range(len(blocks.plain)):
+            passed = _search_block(blocks, block, screen, batch, low, high, work)
+            for family in range(LANES):
+                if not passed >> family & 1:
+                    continue
+                cells = work.cells[family]
+                for cell in range(CELLS):
+                    for lane in range(LANES):
+                        if cells[cell, 0, lane]:
+                            peaks.member[count] = (batch * LANES + family) * LANES + lane
+                            peaks.position[count] = block + cells[cell, 1, lane]
+                            peaks.power[count], cells[cell, 0, lane] = cells[cell, 0, lane], 0
+                            count += 1
     return count
 
 
-@kernel
+@leaf
 def _search_block(
-    spectrum: Floats, filters: Floats, level: Level, batch: int, work: Floats, cells: Floats
-) -> bool:
-    """Put each cell's greatest power and its position in `cells`; tell if any passes its limit."""
-    size = len(level.plan.sample_at)
+    blocks: Blocks, block: int, screen: Screen, batch: int, low: Members, high: Members, work: Work
+) -> int:
+    """Update the `cells`. Returns a bit for each family of the batch that has any peak."""
+    spectrum, filters, points = blocks.plain[block], screen.filters[batch], work.points
+    size, point_of = len(points), screen.plan.point_of
     for point in range(size):
         re, im = load_point(filters, point * POINT)
         re, im = multiply(re, im, spectrum[2 * point], spectrum[2 * point + 1])
-        store_point(work, point * POINT, re, im)
-    inverse_transform(work[:size], level.plan.twiddles)
+        store_point(points, point * POINT, re, im)
+    inverse_transform(points, screen.plan.twiddles)
 
-    for cell in range(CELLS):
-        store_point(cells, cell * POINT, spread(0.0), spread(0.0))
-    sample_limit, peak_limit = load_point(level.limits, batch * POINT)
-    guard = size // 8
+    sample_limit, peak_limit = load_point(screen.limits, batch * POINT)
+    guard, passed = size // 8, 0
     for point in range(size):
-        re, im = load_point(work, point * POINT)
-        if any_greater(re * re + im * im, sample_limit):
-            sample = level.plan.sample_at[point]
-            if guard <= sample < size - guard:
-                _interpolate(work, level, sample, cells)
-    passed = False
-    for cell in range(CELLS):
-        passed |= any_greater(load(cells, cell * POINT), peak_limit)
+        power, sample = _power_at(points, point), screen.plan.sample_at[point]
+        if not (any_greater(power, sample_limit) and guard <= sample < size - guard):
+            continue
+        beside = larger(
+            _power_at(points, point_of[sample - 1]), _power_at(points, point_of[sample + 1])
+        )
+        power = if_greater(beside, power, 0, power)
+        if not any_greater(power, sample_limit):
+            continue
+        best, offset = _interpolate(points, screen, sample, power)
+        best = if_greater(power, sample_limit, best, 0)
+        if not any_greater(best, peak_limit):
+            continue
+        store_point(work.found, ZERO, if_greater(best, peak_limit, best, 0), offset)
+        for lane in range(LANES):
+            if work.found[0, lane]:
+                time, family = sample + work.found[1, lane], batch * LANES + lane
+                passed |= _follow(blocks, block, low, high, family, time, work) << lane
     return passed
 
 
-@kernel
-def _interpolate(work: Floats, level: Level, sample: int, cells: Floats) -> None:
-    """Update the cell of `sample` with the greatest power at and round it."""
-    point_of, taps = level.plan.point_of, level.taps
-    guard = len(point_of) // 8
-    share = 6 * guard
-    cell = (sample - guard) * CELLS // share * POINT
-    best, position = load_point(cells, cell)
-    for index in range(len(OFFSETS) + 1):
-        if index == len(OFFSETS):
-            offset = 0.0
-            re, im = load_point(work, point_of[sample] * POINT)
-        else:
-            offset = OFFSETS[index]
-            re = im = spread(0.0)
-            for tap in range(TAPS):
-                x_re, x_im = load_point(work, point_of[sample + tap - TAPS // 2] * POINT)
-                x_re, x_im = multiply(x_re, x_im, taps[index, tap, 0], taps[index, tap, 1])
-                re, im = re + x_re, im + x_im
-        power = re * re + im * im
-        position = if_greater(power, best, (sample - guard + offset) / share, position)
-        best = if_greater(power, best, power, best)
-    store_point(cells, cell, best, position)
+@leaf
+def _power_at(points: Floats, point: int) -> Vector:
+    re, im = load_point(points, point * POINT)
+    return re * re + im * im
+
+
+@leaf
+def _interpolate(
+    points: Floats, screen: Screen, sample: int, power: Vector
+) -> tuple[Vector, Vector]:
+    """The greatest power at and round a `sample` that has this `power`, and its offset."""
+    point_of, taps, offset = screen.plan.point_of, screen.taps, spread(0.0)
+    for index in range(len(OFFSETS)):
+        re = im = spread(0.0)
+        for tap in range(TAPS):
+            x_re, x_im = load_point(points, point_of[sample + tap - TAPS // 2] * POINT)
+            x_re, x_im = multiply(x_re, x_im, taps[index, tap, 0], taps[index, tap, 1])
+            re, im = re + x_re, im + x_im
+        own = re * re + im * im
+        power, offset = larger(own, power), if_greater(own, power, OFFSETS[index], offset)
+    return power, offset
+
+
+@leaf
+def _follow(
+    blocks: Blocks, block: int, low: Members, high: Members, family: int, time: float, work: Work
+) -> bool:
+    """Whether any member has a peak near `time`, in samples. If so, its cell is updated."""
+    size, pool = len(work.points), ZERO
+    for members, spectra in ((low, blocks.low), (high, blocks.high)):
+        pool = fill_pools(members, family, spectra[block], time / size, work.sums, pool)
+        power, shift = highest(members, work.sums.pools)
+        limit = load(members.limits, family * LANES)
+        if not any_greater(power, limit):
+            return False
+    share, since = size * 3 // 4, time - size // 8
+    cell = (family % LANES * CELLS + min(int(since * CELLS / share), CELLS - 1)) * POINT
+    best, position = load_point(work.cells, cell)
+    power = if_greater(power, limit, power, 0)
+    position = if_greater(power, best, (shift + since) / share, position)
+    store_point(work.cells, cell, larger(power, best), position)
+    return True

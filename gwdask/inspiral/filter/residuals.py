@@ -14,7 +14,6 @@ from gwdask.compiled import kernel
 from gwdask.lanes import (
     LANE_NUMBERS,
     LANES,
-    aligned_zeros,
     if_greater,
     load,
     store,
@@ -76,16 +75,31 @@ def fit_residuals(
     return Residuals(nodes - bottom, stops - bottom, cubics)
 
 
-def residuals_across_lanes(residuals: Residuals, duration: int, bins: int) -> Floats:
-    """All conjugate residuals on the grid of `duration` seconds: (batches, bins, 2, LANES)."""
-    batches = aligned_zeros(math.ceil(len(residuals.stops) / LANES), bins, 2, LANES)
-    rows = aligned_zeros(LANES, 2, bins + LANES)
-    for first, batch in zip(range(0, len(residuals.stops), LANES), batches, strict=True):
-        count = min(LANES, len(residuals.stops) - first)
-        for lane in range(count):
-            evaluate_residual(residuals, first + lane, duration, rows[lane])
-        batch[..., :count] = rows[:count, :, :bins].T
-    return batches
+class Outline(NamedTuple):
+    """Residuals in sub-bands, each shaped (templates, sub-bands)."""
+
+    amplitude: Floats
+    turns: Floats
+    """Unwrapped, and along its tangent beyond a template's end."""
+    share: Floats
+    """Of the sub-band, that lies before the end."""
+
+
+def outline_residuals(residuals: Residuals, centres: Floats, widths: Floats) -> Outline:
+    """In sub-bands that are given in hertz."""
+    nodes, stops, cubics = residuals
+    within = np.minimum(centres, stops[:, None])
+    interval = np.clip(np.searchsorted(nodes, within) - 1, 0, len(nodes) - 2)
+    steps, rows = np.diff(nodes)[interval], np.arange(len(stops))[:, None]
+    x = (within - nodes[interval]) / steps
+    a, b, c, d, _, slope, curve, twist = np.moveaxis(cubics[rows, interval], 2, 0)
+    rises = cubics[..., 5].astype(float) + cubics[..., 6] + cubics[..., 7]
+    turns = (np.cumsum(rises, axis=1) - rises)[rows, interval]
+    turns += x * (slope + x * (curve + x * twist))
+    turns += (slope + x * (2 * curve + 3 * x * twist)) * (centres - within) / steps
+    share = np.clip((stops[:, None] - centres) / widths + 0.5, 0, 1).astype(np.float32)
+    amplitude = (a + x * (b + x * (c + x * d))).astype(np.float32) * (share > 0)
+    return Outline(amplitude, turns, share)
 
 
 @kernel

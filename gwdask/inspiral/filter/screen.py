@@ -1,70 +1,128 @@
-"""Choosing the screen, a low part of the band that is cheap to search, and its thresholds.
+"""A group's filters, and the limits that each step of the search must pass.
 
-If the screen holds a fraction F of a template's power, a trigger of SNR r has an SNR there of
-sqrt(F) r with Gaussian scatter sqrt(1 - F), be it signal or noise.
+If a filter has a correlation c with a template, a trigger of SNR r has an SNR there of c r with
+Gaussian scatter sqrt(1 - c^2), be it signal or noise.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from gwdask.arrays import Floats
-from gwdask.inspiral.filter.peaks import OFFSETS, TAPS, Level
-from gwdask.inspiral.filter.transform import TransformPlan, plan_transform
-from gwdask.lanes import LANES
+from gwdask.arrays import Complexes, Floats, phasors
+from gwdask.inspiral.filter.families import Families, form_families
+from gwdask.inspiral.filter.groups import Group
+from gwdask.inspiral.filter.members import Members
+from gwdask.inspiral.filter.peaks import OFFSETS, TAPS, Screen
+from gwdask.inspiral.filter.subbands import Subbands, across_lanes
+from gwdask.inspiral.filter.transform import plan_transform
+from gwdask.lanes import LANES, aligned_zeros
 
-# A trigger at the very threshold is kept unless it scatters down by so many standard deviations.
-_BAND_MARGIN = 2.0
+# A trigger at the very threshold is kept unless it scatters down by so many standard deviations:
+# in its family's screen, and in its own filter's low or whole band.
+_SCREEN_MARGIN, _MEMBER_MARGIN = 2.2, 2.5
 # The same for the scatter between a peak and the better of the two samples beside it.
 _SAMPLE_MARGIN = 0.7
 # Allows for the errors of interpolation and of short blocks.
-_SLACK = 0.985
-# Peaks are looked for without the upper half of a band that holds so little of any template.
-_NEGLIGIBLE = 1e-3
-_SMALLEST_SCREEN = 64
+_SLACK = 0.99
+# About the slope, against a screen's limit, of the logarithm of the share that it loses.
+_STEEPNESS = 5.0
+# In samples of the screen. The top of the band holds little power, but gives a peak fine ripples.
+_COARSE_SHIFTS, _FINE_SHIFTS = np.linspace(-1.6, 1.6, 9), np.linspace(-2, 2, 29)
 _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Levels:
-    """A `Level` for each stretch."""
+class Filters:
+    """Of one group, in some stretches. The first axis of all limits is theirs."""
 
-    plan: TransformPlan
-    taps: Floats
-    limits: Floats
+    families: Families
+    screen: Screen
+    low: Members
+    high: Members
 
-    def __getitem__(self, stretch: int) -> Level:
-        return Level(self.plan, self.taps, self.limits[stretch])
-
-
-def plan_levels(residuals: Floats, weights: Floats, threshold: float) -> tuple[Levels, Levels]:
-    """The cheapest screen for an SNR `threshold`, and the whole band.
-
-    `residuals` is (batches, bins, 2, LANES), and `weights` (stretches, bins).
-    """
-    power = np.einsum("bkpl,bkpl->bkl", residuals, residuals)
-    bins = weights.shape[1]
-    norms = weights @ power
-    # The spectrum of the filters' output, averaged over templates and stretches.
-    typical = weights.mean(axis=0) * np.einsum("bkl,bl->k", power, _inverse(norms.mean(axis=1)))
-    typical = typical.astype(float) / typical.sum()
-    sizes = [bins >> halvings for halvings in range(6) if bins >> halvings >= _SMALLEST_SCREEN]
-    if np.all(weights[:, bins // 2 :] @ power[:, bins // 2 :] <= _NEGLIGIBLE * norms):
-        del sizes[0]
-    size = min(sizes, key=lambda size: _cost(typical[: sizes[0]], size, threshold))
-    screen, whole = (
-        Levels(
-            plan_transform(points),
-            _interpolation_taps(typical[:points]),
-            _limits(power[:, :points], weights[:, :points], norms, threshold),
+    def __getitem__(self, stretch: int) -> tuple[Screen, Members, Members]:
+        screen, low, high = self.screen, self.low, self.high
+        return (
+            screen._replace(limits=screen.limits[stretch]),
+            low._replace(limits=low.limits[stretch]),
+            high._replace(limits=high.limits[stretch]),
         )
-        for points in (size, sizes[0])
+
+
+def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold: float) -> Filters:
+    """For an SNR `threshold`. `weights` is (stretches, bins), and `unwinding` the high band's."""
+    low, whole = group.band.subbands()
+    split, size = len(low.starts), int(low.widths.sum())
+    pooled = np.add.reduceat(weights, whole.starts, axis=1)
+    families = form_families(group.outline, whole, pooled[:, :split].mean(axis=0))
+    norms, ratios = families.powers @ pooled.T, families.ratios
+    carriers = phasors(-_between(families.carriers, whole.centres, weights.shape[1]))
+    carriers[:, size:] *= unwinding
+
+    def members(bands: slice, bins: slice, so_far: Subbands, shifts: Floats) -> Members:
+        held = abs(ratios[:, : bands.stop]) ** 2 @ pooled[:, : bands.stop].T
+        least = _SLACK * _lowered(threshold, np.sqrt(held * _inverse(norms)), _MEMBER_MARGIN)
+        limits = families.across_lanes(least**2 * held).swapaxes(0, 1).copy()
+        conjugates = np.stack([ratios[:, bands].real, -ratios[:, bands].imag], axis=2)
+        return Members(
+            across_lanes(carriers[:, bins], bins.start), families.across_lanes(conjugates),
+            whole.starts[bands][::LANES].copy(), whole.widths[bands][::LANES].copy(), shifts,
+            so_far.shifters(shifts / size), limits,
+        )  # fmt: skip
+
+    shapes = ratios[:, :split] * _inverse(np.sqrt(norms.mean(axis=1, keepdims=True)))
+    means = families.mean(shapes)
+    overlaps = (ratios[:, :split] * np.repeat(means, families.sizes, axis=0).conj()).real
+    own_norms = np.repeat(abs(means) ** 2 @ pooled[:, :split].T, families.sizes, axis=0)
+    correlations = overlaps @ pooled[:, :split].T * _inverse(np.sqrt(norms) * np.sqrt(own_norms))
+    each = _lowered(threshold, correlations, _SCREEN_MARGIN)
+    lowest = np.minimum.reduceat(each, np.cumsum(families.sizes) - families.sizes)
+    # The limit at which a family loses as many as its members would with their own.
+    excess = np.exp(_STEEPNESS * (np.repeat(lowest, families.sizes, axis=0) - each))
+    least = _SLACK * (lowest - np.log(families.mean(excess)) / _STEEPNESS)
+    screens = carriers[:, :size] * _between(means.conj(), low.centres, size)
+    return Filters(
+        families,
+        _screen(screens, weights[:, :size], least),
+        members(slice(0, split), slice(0, size), low, _COARSE_SHIFTS),
+        members(slice(split, None), slice(size, None), whole, _FINE_SHIFTS),
     )
-    return screen, whole
+
+
+def _between[Values: (Floats, Complexes)](values: Values, centres: Floats, bins: int) -> Values:
+    """Rows of values at the `centres`, joined by straight lines."""
+    below = np.clip(np.searchsorted(centres, np.arange(bins)) - 1, 0, len(centres) - 2)
+    beyond = ((np.arange(bins) - centres[below]) / np.diff(centres)[below]).astype(np.float32)
+    return values[:, below] + np.diff(values)[:, below] * beyond
+
+
+def _screen(filters: Complexes, weights: Floats, least: Floats) -> Screen:
+    """From conjugate `filters`, whose peaks must reach the SNRs `least`: (families, stretches)."""
+    power, size = abs(filters) ** 2, filters.shape[1]
+    norms = power @ weights.T
+    # What is left of a peak half a sample away; a sixth of a sample away, a ninth is lost.
+    halfway = abs(power @ (weights * phasors(np.arange(size) / (2 * size))).T) * _inverse(norms)
+    peak = least * (1 - (1 - halfway) / 9)
+    sample = np.minimum(_lowered(least, halfway, _SAMPLE_MARGIN), peak)
+    limits = _in_batches(np.stack([sample**2 * norms, peak**2 * norms], axis=2))
+    return Screen(
+        plan_transform(size),
+        _in_batches(np.stack([filters.real, filters.imag], axis=2)),
+        _interpolation_taps(weights.mean(axis=0) * power.mean(axis=0, dtype=float)),
+        limits.swapaxes(0, 1).copy(),
+    )
+
+
+def _in_batches(rows: Floats) -> Floats:
+    """With a row in each lane, and zeros in the rest: (batches, ..., LANES)."""
+    batches = aligned_zeros(math.ceil(len(rows) / LANES), *rows.shape[1:], LANES)
+    np.moveaxis(batches, -1, 1)[np.divmod(np.arange(len(rows)), LANES)] = rows
+    return batches
 
 
 def _inverse(values: Floats) -> Floats:
-    """The reciprocal, or zero in lanes that hold no template."""
+    """The reciprocal, or zero for a template without power."""
     inverse: Floats = np.divide(1, values, out=np.zeros_like(values), where=values > _TINY)
     return inverse
 
@@ -76,44 +134,12 @@ def _lowered(threshold: float | Floats, correlation: Floats, margin: float) -> F
     return lowered
 
 
-def _cost(spectrum: Floats, size: int, threshold: float) -> float:
-    """The points transformed for each block, on average in Gaussian noise, with this screen."""
-    fraction = spectrum[:size].sum()
-    if size == len(spectrum):
-        return size
-    if fraction < 0.3:
-        return np.inf
-    bins = np.arange(size)
-    centre = bins @ spectrum[:size] / fraction
-    width = np.sqrt((bins - centre) ** 2 @ spectrum[:size] / fraction)
-    limit = _SLACK * _lowered(threshold, np.sqrt(fraction), _BAND_MARGIN)
-    # Rice's formula for the peaks in a block's share, for each of the lanes.
-    peaks = 0.75 * LANES * np.sqrt(2 * np.pi) * width * limit * np.exp(-(limit**2) / 2)
-    return float(size - np.expm1(-peaks) * len(spectrum))
-
-
-def _limits(power: Floats, weights: Floats, whole_norms: Floats, threshold: float) -> Floats:
-    """The limits of a level, for each stretch: (stretches, batches, 2, LANES)."""
-    half_sample = np.pi * np.arange(weights.shape[1], dtype=np.float32) / weights.shape[1]
-    moments = np.concatenate(
-        [weights, weights * np.cos(half_sample), weights * np.sin(half_sample)]
-    )
-    norms, real, imaginary = np.split(moments @ power, 3, axis=1)
-    # What is left of a peak half a sample away; an eighth of a sample away, a sixteenth is lost.
-    halfway = np.hypot(real, imaginary) * _inverse(norms)
-    in_band = _lowered(threshold, np.sqrt(norms * _inverse(whole_norms)), _BAND_MARGIN)
-    peak = _SLACK * in_band * (1 - (1 - halfway) / 16)
-    sample = np.minimum(_lowered(_SLACK * in_band, halfway, _SAMPLE_MARGIN), peak)
-    limits = np.stack([sample**2 * norms, peak**2 * norms], axis=2)
-    return np.ascontiguousarray(limits.swapaxes(0, 1), np.float32)
-
-
 def _interpolation_taps(spectrum: Floats) -> Floats:
     """The least-squares interpolator for a series with this power spectrum."""
-    # Correlations at lags in quarters of a sample; the floor keeps the taps small.
-    correlation = np.fft.ifft(spectrum + 1e-3 * spectrum.mean(), 4 * len(spectrum))
-    samples = 4 * (np.arange(TAPS) - TAPS // 2)
+    # Correlations at lags in thirds of a sample; the floor keeps the taps small.
+    correlation = np.fft.ifft(spectrum + 1e-3 * spectrum.mean() + _TINY, 3 * len(spectrum))
+    samples = 3 * (np.arange(TAPS) - TAPS // 2)
     among = correlation[samples[None, :] - samples[:, None]]
-    wanted = correlation[(4 * OFFSETS).astype(int)[None, :] - samples[:, None]]
+    wanted = correlation[np.rint(3 * OFFSETS).astype(int)[None, :] - samples[:, None]]
     taps = np.linalg.solve(among, wanted).T
     return np.stack([taps.real, taps.imag], axis=2).astype(np.float32, order="C")
