@@ -1,8 +1,8 @@
-"""Templates per core: the matched filter beside `pycbc_inspiral`, on the same strain and bank.
+"""Templates per core: the matched filter beside its peers, on the same strain and bank.
 
 python -m benchmarks.filter_speed [PRESET]...
 
-It needs FFTW, and takes about ten minutes a preset, nearly all of them PyCBC's.
+It needs FFTW and the extra `peers`, and takes five to ten minutes a preset.
 """
 
 import os
@@ -17,31 +17,34 @@ import numpy as np
 
 import gwdask
 from benchmarks.common import describe_machine, one_detector, warm_up
+from benchmarks.filter_peer import run_matchedfilter
 from gwdask.cluster.local import local_client
 from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.bank.files import read_bank, write_bank
+from gwdask.pipeline.matched_filter import filter_strain
+from tests.inspiral.comparison import fit, whiten
 
-THRESHOLD, TEMPLATES = 5.5, 5000
+# PyCBC's speed hardly depends on the threshold or on the number of templates.
+THRESHOLDS, THRESHOLD, TEMPLATES = (5.0, 5.5, 6.0), 5.5, 500
+# Two whole tasks of gwdask's, for each slice of the bank.
+SECONDS = 16_388
 # PyCBC's segments, and what it discards at their ends. That is too little for the longest `nsbh`
 # templates, which favours it.
 SEGMENT, START_PAD, END_PAD, FILTER_PAD = 256, 24, 8, 8
 # A whole number of its segments, so that it filters nothing twice.
-ANALYSED = 17 * (SEGMENT - START_PAD - END_PAD)
+ANALYSED = 6 * (SEGMENT - START_PAD - END_PAD)
 DURATION = ANALYSED + START_PAD + END_PAD + 2 * FILTER_PAD
 # PyCBC's fast version of TaylorF2.
 PYCBC_NAMES = {"TaylorF2": "SPAtmplt"}
 
 
-def run_gwdask(client, preset: str, bank: Path, strain: Path, out: Path) -> tuple[float, int]:
-    """Templates per core, from whitened strain to stored triggers, and the number of those."""
-    settings = {"inspiral.bank": bank, "inspiral.snr_threshold": THRESHOLD, "injections": []}
-    settings["searches"] = "inspiral"
-    summary = gwdask.run(preset, strain, out, settings=settings, client=client).summary
-    work = summary["inspiral"]["templates"] * summary["analysed_seconds"]["H1"]
-    return work / summary["cpu_seconds"]["inspiral"], summary["inspiral"]["triggers"]
+def run_gwdask(client, whitened, templates, approximant, threshold, folder: Path) -> float:
+    """Templates per core, from whitened strain to stored triggers."""
+    _, triggers = filter_strain(client, whitened, templates, approximant, threshold, folder, True)
+    return len(templates) * abs(whitened.spans("H1")) / triggers.stage.cpu_seconds()
 
 
-def run_pycbc(preset: str, bank: Path, store, folder: Path) -> tuple[float, int]:
+def run_pycbc(preset: str, bank: Path, store, folder: Path) -> float:
     """The same by PyCBC's own clock, with its set-up and conditioning left out."""
     config = gwdask.load_config(preset)
     start, inspiral = config.simulation.gps_start, config.inspiral
@@ -68,36 +71,41 @@ def run_pycbc(preset: str, bank: Path, store, folder: Path) -> tuple[float, int]
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     with h5py.File(options["output"]) as file:
         search = {name: values[0] for name, values in file["H1/search"].items()}
-        triggers = len(file["H1/snr"])
     # Its clock is the wall's, so time in which it was not running is taken out.
     cpu_seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     busy = min(cpu_seconds / search["run_time"], 1)
-    return search["templates_per_core"] / (1 - search["setup_time_fraction"]) / busy, triggers
+    return search["templates_per_core"] / (1 - search["setup_time_fraction"]) / busy
 
 
 def compare(preset: str, folder: Path) -> None:
+    settings = gwdask.load_config(preset).inspiral
     with local_client(1) as client:
-        whole, sample = folder / "whole.hdf", folder / "sample.hdf"
-        bank = read_bank(gwdask.bank(preset, whole, client=client))
+        bank = read_bank(gwdask.bank(preset, folder / "whole.hdf", client=client))
         rows = np.sort(np.random.default_rng(0).permutation(len(bank))[:TEMPLATES])
-        write_bank(sample, Bank(bank.binaries[rows], bank.f_lower[rows]))
-        settings = one_detector(preset, DURATION)
-        store = gwdask.simulate(preset, folder / "strain", settings=settings, client=client)
-        # Like PyCBC's set-up, imports and compilation are left out.
+        write_bank(folder / "few.hdf", few := Bank(bank.binaries[rows], bank.f_lower[rows]))
+        simulation = one_detector(preset, SECONDS) | {"simulation.seed": 91}
+        store = gwdask.simulate(preset, folder / "strain", settings=simulation, client=client)
+        whitened = whiten(client, store, settings, folder)
+        # Like the peers' set-up, imports and compilation are left out.
         warm_up(client, folder)
-        ours = run_gwdask(client, preset, sample, store.path, folder / "sample")
-        ours_whole = run_gwdask(client, preset, whole, store.path, folder / "whole")
-    theirs = run_pycbc(preset, sample, store, folder)
-    for name, count, (speed, triggers) in [
-        ("pycbc_inspiral", len(rows), theirs),
-        ("gwdask", len(rows), ours),
-        ("gwdask", len(bank), ours_whole),
-    ]:
-        print(
-            f"{preset}: {name}, {count:,} templates: {speed:,.0f} per core, "
-            f"{speed / theirs[0]:.1f} times PyCBC, {triggers:,} triggers",
-            flush=True,
-        )
+
+        def ours(bank: Bank, threshold: float) -> float:
+            templates = fit(bank, whitened, settings)
+            return run_gwdask(
+                client, whitened, templates, settings.approximant, threshold, folder / "triggers"
+            )
+
+        pycbc, own = run_pycbc(preset, folder / "few.hdf", store, folder), ours(few, THRESHOLD)
+        print(f"{preset}: pycbc_inspiral {pycbc:,.0f}", flush=True)
+        print(f"{preset}: gwdask, {TEMPLATES} templates {own:,.0f}, {own / pycbc:.0f} times that")
+        for threshold in THRESHOLDS:
+            own, templates = ours(bank, threshold), fit(bank, whitened, settings)
+            peer, lost, of = run_matchedfilter(whitened, templates, settings.approximant, threshold)
+            print(
+                f"{preset}, at {threshold}: gwdask {own:,.0f}, {own / pycbc:.0f} times PyCBC;"
+                f" matchedfilter {peer:,.0f}, which lost {lost} of {of:,}; ratio {own / peer:.2f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def credible_level(export: Path, signal: dict) -> tuple[float, float]:
     return found.searched_prob, found.contour_areas[0]
 
 
-def main(folder: str, count: str = "40") -> None:
+def main(folder: str, count: str = "44") -> None:
     random = np.random.default_rng(1)
     signals = [draw_signal(random, SPACING * (number + 1)) for number in range(int(count))]
     simulation = {"gps_start": START, "duration": SPACING * (len(signals) + 1), "noise": "gaussian"}

@@ -229,8 +229,10 @@ def init(preset: str, out: PathLike | None = None) -> Path:
 
 
 @_plain_errors()
-def explain(run: Run | PathLike | Location, gps: float, *, window: float = 0.5) -> Explanation:
-    """What a run saw within `window` seconds of `gps`, and why that is or is not an event."""
+def explain(
+    run: Run | PathLike | Location, gps: float | str, *, window: float = 0.5
+) -> Explanation:
+    """What a run saw within `window` seconds of a time or an event, and why it ranks so."""
     from gwdask.pipeline import explain as stage
 
     return stage.explain(_as_run(run), gps, window)
@@ -298,7 +300,7 @@ def scan(
     `durations` are the seconds that the panels show. `settings` changes `qtransform` and
     `conditioning` by dotted key; nothing is gated unless it sets `conditioning.gate_snr`.
     """
-    config = load_config({"conditioning": {"gate_snr": None}}, settings)
+    config, gps = load_config({"conditioning": {"gate_snr": None}}, settings), float(gps)
     target = full_path(f"scan-{gps:.3f}.png" if out is None else out)
     check_writable(target.parent)
     from gwdask.pipeline import scan as stage
@@ -383,7 +385,10 @@ def _order(
     if event is None and span is None:
         return None
     if strain is not None:
-        raise InputError("Give either strain, or an event or a span to fetch, not both.")
+        raise InputError(
+            "Give either strain, or an event or a span to fetch, not both. "
+            "To search a part of your own, set conditioning.span."
+        )
     from gwdask.strain.open_data import order_for
 
     return order_for(event, span)

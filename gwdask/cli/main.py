@@ -71,8 +71,9 @@ def _overview(
     """Search LIGO, Virgo and KAGRA strain for mergers."""
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True})
 def run(
+    context: typer.Context,
     config: _Config,
     strain: Annotated[
         list[str] | None,
@@ -101,6 +102,10 @@ def run(
     ] = False,
 ) -> None:
     """Search strain, and write candidates and a report. Run it again to resume."""
+    # The shell makes these of --strain *.hdf5.
+    if context.args and not strain:
+        raise InputError(f"Put --strain before {context.args[0]}, if that is strain.")
+    strain = [*(strain or []), *context.args]
     options: dict[str, Any] = {"event": event, "span": span, "workers": workers, "cluster": cluster}
     options["settings"] = _settings(changes, channels) | ({"blind": True} if blind else {})
     if dry_run:
@@ -200,7 +205,7 @@ def init(
 @app.command()
 def explain(
     run: _Run,
-    gps: Annotated[float, typer.Argument(help="The GPS time to look at.")],
+    gps: Annotated[str, typer.Argument(help="The GPS time to look at, or an event's name.")],
     window: Annotated[float, typer.Option(metavar="SECONDS", help="On each side of it.")] = 0.5,
 ) -> None:
     """Show the triggers, gates and vetoes of one time, and why it is or is not an event."""

@@ -17,6 +17,10 @@ def size(count: float) -> str:
     return f"{amount(count / unit)} {name}"
 
 
+def _hours(hours: float) -> str:
+    return amount(hours) if hours >= 0.001 else "< 0.001"
+
+
 def describe_estimate(estimate: Estimate) -> str:
     """The plan."""
     live = (f"{name} {duration(own)}" for name, own in estimate.live_seconds.items())
@@ -28,17 +32,17 @@ def describe_estimate(estimate: Estimate) -> str:
             f"Background, {search}: {amount(years)} years. The data can give about {most}."
         )
     rows = [
-        (own.stage, f"{own.tasks:,}", amount(own.core_seconds / 3600), size(own.disk_bytes))
+        (own.stage, f"{own.tasks:,}", _hours(own.core_seconds / 3600), size(own.disk_bytes))
         for own in estimate.work
     ]
     tasks = sum(own.tasks for own in estimate.work)
-    rows.append(("all", f"{tasks:,}", amount(estimate.core_hours), size(estimate.disk_bytes)))
+    rows.append(("all", f"{tasks:,}", _hours(estimate.core_hours), size(estimate.disk_bytes)))
     lines += ["", *aligned([("Stage", "Tasks", "Core-hours", "Disk"), *rows]), ""]
     lines.append(f"Memory: {size(estimate.worker_bytes)} for each worker.")
     if seconds := estimate.clock_seconds:
         workers = f"{estimate.workers:,} worker{'s' * (estimate.workers != 1)}"
         lines.append(f"Time: about {duration(seconds)} on {workers}.")
-    lines.append("These are rough figures, for a run that starts from nothing.")
+    lines.append("These are rough figures, without start-up and a first run's compiling.")
     return "\n".join(lines)
 
 

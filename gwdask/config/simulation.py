@@ -86,6 +86,7 @@ class SimulationSettings(Section):
             if signal.time > self.duration - 1 and not self.recolour:
                 raise ValueError(
                     f"the signal at time {signal.time:.12g} does not end within the "
-                    f"{self.duration} s of data (times are seconds after gps_start)"
+                    f"{self.duration} s of data (times are seconds after gps_start); "
+                    "change simulation.signals"
                 )
         return self

@@ -1,5 +1,6 @@
 """A configuration file to edit: a preset, with every setting explained."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -10,6 +11,8 @@ from gwdask.config.load import load_config
 from gwdask.config.section import Section
 from gwdask.errors import InputError
 from gwdask.paths import PRESETS
+
+_LINK = re.compile(r"\[([^]]+)\]\([^)]+\)")
 
 
 def starter_text(preset: str) -> str:
@@ -33,7 +36,10 @@ def _lines(section: Section, indent: str) -> Iterator[str]:
         prefix = f"{indent}# "
         yield from [""] * (not indent)
         yield from textwrap.wrap(
-            " ".join(str(about).split()), 100, initial_indent=prefix, subsequent_indent=prefix
+            " ".join(_LINK.sub(r"\1", str(about)).split()),
+            100,
+            initial_indent=prefix,
+            subsequent_indent=prefix,
         )
         if isinstance(own, Section):
             yield f"{indent}{name}:"

@@ -75,7 +75,7 @@ def blinding_notes(account: dict[str, Any] | None) -> list[str]:
     if not account:
         return []
     if not (opening := account["unblinded"]):
-        return ["The run is blind until `gwdask unblind`."]
+        return ["The run is blind until the command gwdask unblind opens it."]
     who = f" by {opening['user']}" * bool(opening["user"])
     since = "has" if account["changed"] else "has not"
     return [f"The run was unblinded at {opening['time']}{who}. Its search {since} changed since."]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from gwdask.errors import InputError
 from gwdask.pipeline.run_folder import Run
 from gwdask.report.text import aligned, far_text
+from gwdask.text_tables import is_number
 
 if TYPE_CHECKING:
     import pandas
@@ -75,13 +76,24 @@ def _cell(value: Any) -> str:
     return str(value) if isinstance(value, int) else f"{value:.1f}".replace("nan", "")
 
 
-def explain(run: Run, gps: float, window: float) -> Explanation:
-    """Within `window` seconds of `gps`, in a finished run."""
+def explain(run: Run, moment: float | str, window: float) -> Explanation:
+    """Within `window` seconds of a GPS time, or of an event by its name, in a finished run."""
+    if isinstance(moment, str) and not is_number(moment):
+        if not len(named := events_named(run.events, moment)):
+            raise InputError(f"{moment} is neither a GPS time nor the name of an event of the run.")
+        moment = named["gps"].iloc[0]
+    gps = float(moment)
     if not 0 <= gps < 1e10:
         raise InputError(f"{gps} is not a GPS time.")
     if not 0 < window <= 100:
         raise InputError(f"The window must be from 0 to 100 s, not {window:g}.")
     return explain_with(run, run.summary, run.events, gps, window)
+
+
+def events_named(events: pandas.DataFrame, name: str) -> pandas.DataFrame:
+    """The rows whose name starts so, or that are known as that."""
+    name = name.upper()
+    return events[events["name"].str.startswith(name) | (events["known_as"] == name)]
 
 
 def explain_with(

@@ -105,7 +105,8 @@ class Extension:
                 own.filename for own in frames
             ):
                 raise
-            raise InputError(self.blame(error)) from error
+            hint = f". The triggers have {', '.join(triggers)}." * isinstance(error, KeyError)
+            raise InputError(self.blame(error) + hint) from error
         if values.shape != (count,) or np.isinf(values).any():
             raise InputError(
                 f"{self.name} in {self.path} must give a finite number for each trigger."

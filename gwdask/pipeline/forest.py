@@ -15,7 +15,6 @@ from gwdask.files import load_table
 from gwdask.inspiral.templates import Templates
 from gwdask.paths import Location
 from gwdask.pipeline.features import Singles
-from gwdask.pipeline.injection_plan import sets_of
 from gwdask.pipeline.scoring import Verdict, score_singles
 from gwdask.pipeline.stage import Stage, content_key
 from gwdask.pipeline.tables import SINGLES
@@ -79,6 +78,7 @@ def run_forest(
     conditions: Conditions,
     folder: Location,
     simulated: bool,
+    injected: bool,
 ) -> ForestResult:
     """Write the table of singles in the run `folder`, scored wherever that can be done well."""
     settings = config.forest
@@ -94,7 +94,7 @@ def run_forest(
     if settings.model:
         model = load_model(settings.model)
         notes = [f"The forest of {settings.model} scored the triggers in {SINGLES.path}."]
-    elif sets_of(config, "inspiral"):
+    elif injected:
         census = _take_census(client, stage, trainings)
         notes = [note for name in trainings if (note := _shortage(name, census[name]))]
         able = {name: trainings[name] for name in trainings if not _shortage(name, census[name])}

@@ -104,7 +104,7 @@ def plan_injections(config: Config, whitened: WhitenedStrain, search: str) -> In
     if left_out:
         notes.append(
             f"The {seconds:,.0f} s of data are too short for the injections {', '.join(left_out)}, "
-            f"which need {SHORTEST_DATA:,} s or a count."
+            f"which need {SHORTEST_DATA:,} s unless their count is set."
         )
     return InjectionPlan(concatenate_rows(tables) if tables else {}, notes)
 

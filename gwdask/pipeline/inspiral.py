@@ -119,7 +119,9 @@ def search_inspiral(
         stages += injections.stages + more
 
     singles = describe_triggers(client, clean, injections, profile, work / "features")
-    forest = run_forest(client, config, singles, candidates, plan.conditions, folder, simulated)
+    forest = run_forest(
+        client, config, singles, candidates, plan.conditions, folder, simulated, bool(injections)
+    )
     return InspiralResult(
         candidates, ranked, events.rates.removed, background, clean, search, ranking, account,
         injections, recovered, forest, [*stages, singles.stage, *forest.stages],

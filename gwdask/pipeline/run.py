@@ -35,7 +35,14 @@ from gwdask.pipeline.inspiral import search_inspiral
 from gwdask.pipeline.inspiral_plan import check_ranking, plan_inspiral, require_overlap
 from gwdask.pipeline.outcome import Outcome
 from gwdask.pipeline.report import write_report
-from gwdask.pipeline.run_folder import Run, check_folder, prune, withdraw_results
+from gwdask.pipeline.run_folder import (
+    Run,
+    check_folder,
+    check_simulating,
+    note_strain,
+    prune,
+    withdraw_results,
+)
 from gwdask.pipeline.simulate import check_simulation, simulated_strain
 from gwdask.pipeline.summary import left_out, summarise
 from gwdask.pipeline.tables import (
@@ -65,6 +72,8 @@ def check_run(config: Config, strain: Sequence[Location], run: Run) -> None:
     check_blinding(run, config)
     check_settings(config)
     check_strain(config, strain)
+    if not strain:
+        check_simulating(run)
 
 
 def check_settings(config: Config) -> None:
@@ -153,6 +162,7 @@ def run_search(
 
     # Up to here the input may prove bad, and an earlier run's results have not been touched.
     withdraw_results(run)
+    note_strain(run, strain)
     blinding = account_for_blinding(run, search, config, strain, opening)
     notes += _said(blinding_notes(blinding))
     GATES.write(folder / GATES.path, first.gates(), simulated)

@@ -1,7 +1,7 @@
 """The folder that holds a run: claiming it, and reading its results."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -194,6 +194,22 @@ def claim(run: Run) -> Iterator[None]:
     with holding(run.folder / LOCK, f"Another run is writing to {run.folder}."):
         remove_drafts(run.folder)
         yield
+
+
+def note_strain(run: Run, strain: Sequence[Location]) -> None:
+    """Remember, in a claimed folder, that it is of this `strain` and not of a simulation."""
+    if strain:
+        record = {"format_version": FORMAT_VERSION, "strain": str(strain[0])}
+        write_json(run.folder / _MARKER, record)
+
+
+def check_simulating(run: Run) -> None:
+    """Raise `InputError` if a simulation would replace a search of given strain."""
+    if holds_run(run.folder) and (given := read_json(run.folder / _MARKER).get("strain")):
+        raise InputError(
+            f"{run.folder} holds a search of {given}, which simulated data would replace. "
+            "Give the --strain or the --event again, or choose another --out."
+        )
 
 
 def withdraw_results(run: Run) -> None:

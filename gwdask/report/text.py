@@ -70,7 +70,8 @@ def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
             column["searches"][row],
             column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
             f"{column['snr'][row]:.1f}",
-            f"{column['chirp_mass'][row]:.2f}",
+            # A burst whose frequency falls has a negative one.
+            f"{column['chirp_mass'][row]:.2f}" * bool(column["chirp_mass"][row] > 0),
             far_text(column["far"][row], column["far_is_limit"][row]),
             f"{column['p_astro'][row]:.2f}",
             column["flags"][row].replace(",", ", "),
@@ -130,8 +131,8 @@ def finding(events: Columns, summary: Mapping[str, Any]) -> str:
     data = duration(max(summary["analysed_seconds"].values()))
     if is_blind(summary):
         return (
-            f"This run is blind: it has the background and the sensitivity of {data} of data, and "
-            "has not looked for events."
+            f"This run is blind: it has measured the background of {data} of data, and has not "
+            "looked for events."
         )
     if not len(events["gps"]):
         return f"Nothing was found in {data} of data."

@@ -203,7 +203,10 @@ def _asking() -> Iterator[None]:
     try:
         yield
     except (requests.RequestException, RetryError) as error:
-        raise ResourceError(f"Cannot ask GWOSC: {_cause(error)}.") from error
+        raise ResourceError(
+            f"Cannot ask GWOSC at {_host()}: {_cause(error)}. Without a network here, use "
+            "`gwdask fetch` elsewhere and give its store as --strain."
+        ) from error
 
 
 def _cause(error: Exception) -> str:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
+import lal
 import numpy as np
 import pytest
 
@@ -154,3 +155,16 @@ def test_python_raises_input_error(config, tmp_path, workers):
         gwdask.run(config, out=tmp_path, workers=workers)
     with pytest.raises(gwdask.InputError, match="no finished run"):
         _ = gwdask.Run(tmp_path).candidates
+
+
+def test_forgetting_the_strain_does_not_replace_its_run(command, config, client, tmp_path):
+    store = gwdask.simulate(config, tmp_path / "store", client=client)
+    assert "Put --strain before" in command("run", config, store.path).err
+    assert command("run", config, "--strain", store.path, store.path).status == 0
+    events = gwdask.Run("run").events
+    refused = command("run", config)
+    assert (refused.status, str(store.path) in refused.err) == (2, True)
+    assert gwdask.Run("run").events.equals(events)
+    assert f"GPS {events.gps[0]:.3f}" in command("explain", "run", events.name[0]).out
+    assert gwdask.explain("run", lal.LIGOTimeGPS(events.gps[0])).events.equals(events[:1])
+    assert "neither a GPS time" in command("explain", "run", "GW15").err

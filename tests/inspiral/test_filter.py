@@ -14,7 +14,9 @@ import gwdask
 from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.bank.grid import join
 from gwdask.inspiral.bank.region import Region
+from gwdask.inspiral.filter.groups import group_templates
 from gwdask.pipeline.ingest import open_strain
+from gwdask.signals.waveforms import Binaries
 from tests.inspiral.comparison import (
     fast_triggers,
     fit,
@@ -82,6 +84,32 @@ def test_the_plain_filters_triggers_are_kept_and_measured_exactly(case, threshol
     assert snr_error.max() < 0.01
     assert abs(np.angle(np.exp(1j * (same.phase_fast - same.phase)))).max() < 0.01
     assert abs(same.reduced_chisq_fast / same.reduced_chisq - 1).quantile(0.99) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("mass", "spread", "f_low", "low_rate"),
+    [(8.0, 0.02, 21, 256), (0.45, 3e-4, 91, 512), (60.0, 0.3, 20, 256)],
+)
+def test_members_of_families_lose_no_more(client, tmp_path, mass, spread, f_low, low_rate):
+    settings = gwdask.load_config("bbh", {"inspiral.f_low": f_low}).inspiral
+    rng, count = np.random.default_rng(0), 200
+    masses = mass * (1 + spread * rng.uniform(-1, 1, (2, count)))
+    spins = spread * rng.uniform(-1, 1, (2, count)) * (3 if spread < 0.1 else 2)
+    bank = Bank(Binaries(*np.sort(masses, axis=0)[::-1], *spins), np.zeros(count))
+    whitened = whiten(client, simulate(client, "bbh", tmp_path, 516), settings, tmp_path)
+    templates = fit(bank, whitened, settings)
+    groups = group_templates(bank.binaries, templates.f_start, settings.approximant, 1000)
+    assert max(own.band.low_rate for own in groups) == low_rate
+    assert max(len(own.members) for own in groups) > 64
+
+    fast = fast_triggers(client, whitened, templates, settings.approximant, 4.25, tmp_path)
+    plain = plain_triggers(whitened, templates, range(8), settings.approximant, 4.25)
+    pairs = pair_up(plain, fast)
+    assert len(plain) > 60
+    assert share_kept(pairs, 4.25) >= 0.97
+    assert (fast.template < 8).sum() <= 1.02 * len(plain)
+    same = pairs[pairs.gps_fast == pairs.gps]
+    assert abs(same.snr_fast / same.snr - 1).max() < 0.01
 
 
 def assert_pycbc_agrees(store, whitened, templates, approximant, triggers, detector, span):

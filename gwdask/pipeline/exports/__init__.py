@@ -9,6 +9,7 @@ from gwdask.errors import InputError
 from gwdask.files import replacing
 from gwdask.hdf5_writing import new_hdf5
 from gwdask.ligo_lw import is_xml
+from gwdask.pipeline.explain import events_named
 from gwdask.pipeline.exports import coinc, hdf5
 from gwdask.pipeline.followup import Followup, whitened_of
 from gwdask.pipeline.run_folder import Run
@@ -47,11 +48,7 @@ def export_run(run: Run, kind: str, path: Path, event: str | None, detector: str
 def _choose(run: Run, name: str | None) -> dict[str, Any]:
     """Its templated candidate, with the rate that it has in the list of events."""
     events = run.events.query("searches.str.contains('inspiral')")
-    named = (
-        events[events["name"].str.startswith(name.upper()) | (events["known_as"] == name.upper())]
-        if name
-        else events
-    )
+    named = events_named(events, name) if name else events
     if not len(named):
         asked = f" {name}" * bool(name)
         raise InputError(f"The run's list has no event{asked} of the templated search.")
