@@ -12,7 +12,7 @@ from gwdask.inspiral.filter.high_band import HighBand
 from gwdask.inspiral.filter.residuals import evaluate_residual
 from gwdask.lanes import LANES
 
-GROUPS, MOST_TEMPLATES, CHUNKS, REPEATS, DISMISSAL = 5, 256, 2, 24, 0.01
+GROUPS, MOST_TEMPLATES, CHUNKS, REPEATS, DISMISSAL = 4, 256, 2, 16, 0.01
 
 
 def unit_filters(group, weights):

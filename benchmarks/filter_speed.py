@@ -26,8 +26,8 @@ from tests.inspiral.comparison import fit, whiten
 
 # PyCBC's speed hardly depends on the threshold or on the number of templates.
 THRESHOLDS, THRESHOLD, TEMPLATES = (5.0, 5.5, 6.0), 5.5, 500
-# Two whole tasks of gwdask's, for each slice of the bank.
-SECONDS = 16_388
+# One whole task of gwdask's, for each slice of the bank.
+SECONDS = 8196
 # PyCBC's segments, and what it discards at their ends. That is too little for the longest `nsbh`
 # templates, which favours it.
 SEGMENT, START_PAD, END_PAD, FILTER_PAD = 256, 24, 8, 8

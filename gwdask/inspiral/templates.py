@@ -76,7 +76,7 @@ def fit_templates(
 
 def count_slices(templates: int, longest_segment: float) -> int:
     """Large ones share more work, but short data have no other way to keep workers busy."""
-    return math.ceil(templates / (8192 if longest_segment > 8192 else 4096))
+    return math.ceil(templates / (8192 if longest_segment >= 8192 else 4096))
 
 
 def chirp_time(binaries: Binaries, frequency: Floats | float) -> Floats:

@@ -21,8 +21,6 @@ from gwdask.lanes import LANES, aligned_zeros
 # A trigger at the very threshold is kept unless it scatters down by so many standard deviations:
 # in its family's screen, and in its own filter's low or whole band.
 _SCREEN_MARGIN, _MEMBER_MARGIN = 2.2, 2.5
-# The same for the scatter between a peak and the better of the two samples beside it.
-_SAMPLE_MARGIN = 0.7
 # Allows for the errors of interpolation and of short blocks.
 _SLACK = 0.99
 # About the slope, against a screen's limit, of the logarithm of the share that it loses.
@@ -104,7 +102,7 @@ def _screen(filters: Complexes, weights: Floats, least: Floats) -> Screen:
     # What is left of a peak half a sample away; a sixth of a sample away, a ninth is lost.
     halfway = abs(power @ (weights * phasors(np.arange(size) / (2 * size))).T) * _inverse(norms)
     peak = least * (1 - (1 - halfway) / 9)
-    sample = np.minimum(_lowered(least, halfway, _SAMPLE_MARGIN), peak)
+    sample = least * halfway
     limits = _in_batches(np.stack([sample**2 * norms, peak**2 * norms], axis=2))
     return Screen(
         plan_transform(size),
