@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import pairwise
@@ -41,9 +41,9 @@ class _Plan:
     """The use of one detector's time, as far as it is known before any strain is read."""
 
     def __init__(
-        self, store: StrainStore, detector: str, settings: ConditioningSettings, search: Search
-    ) -> None:
-        science = science_segments(store, detector, search)
+        self, detector: str, settings: ConditioningSettings, science: segmentlist,
+        flagged: segmentlist, excluded: Mapping[str, segmentlist],
+    ) -> None:  # fmt: skip
         outside = science - segmentlist([segment(settings.span)] if settings.span else science)
         science -= outside
         unlisted = segmentlist()
@@ -64,13 +64,13 @@ class _Plan:
         edge, shortest = corrupt_seconds(settings), shortest_seconds(settings)
         long_enough = segmentlist(span for span in science if abs(span) >= shortest)
         whitened = segmentlist(span.contract(edge) for span in long_enough)
-        self.live = whitened - veto_segments(store, detector, search) - vetoed
+        self.live = whitened - flagged - vetoed
 
         self.lost: dict[str, segmentlist] = {}
         """The time that is not live, each second under the first reason that applies to it."""
         counted = segmentlist()
         for reason, spans in [
-            *excluded_segments(store, detector, search).items(),
+            *excluded.items(),
             ("outside conditioning.span", outside),
             ("outside conditioning.segments", unlisted),
             (f"segment shorter than {shortest} s", science - long_enough),
@@ -114,6 +114,13 @@ def analysable_segments(
 ) -> dict[str, segmentlist]:
     """The time that will be live but for gates, in each detector that has any. Reads no strain."""
     return {name: plan.live for name, plan in _plans(store, settings, search).items() if plan.live}
+
+
+def unflagged_live_time(
+    detector: str, data: segmentlist, settings: ConditioningSettings
+) -> segmentlist:
+    """What `analysable_segments` would give for `data` that pass all flags."""
+    return _Plan(detector, settings, data, segmentlist(), {}).live
 
 
 def condition(
@@ -199,7 +206,13 @@ def _shared_gates(peaks: Iterable[tuple[str, float]]) -> set[tuple[str, float]]:
 
 
 def _plans(store: StrainStore, settings: ConditioningSettings, search: Search) -> dict[str, _Plan]:
-    plans = {name: _Plan(store, name, settings, search) for name in sorted(store.detectors)}
+    plans = {
+        name: _Plan(
+            name, settings, science_segments(store, name, search),
+            veto_segments(store, name, search), excluded_segments(store, name, search),
+        )
+        for name in sorted(store.detectors)
+    }  # fmt: skip
     if not any(plan.live for plan in plans.values()):
         losses = [f"{name}: {_main_losses(plan)}" for name, plan in plans.items()]
         raise InputError(f"No strain can be analysed. {'. '.join(losses)}.")

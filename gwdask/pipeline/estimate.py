@@ -34,8 +34,8 @@ _PARTNERS, _RANKING, _BURST_MAPS = 1e-3, 4e-4, 1.2e-3
 _PLACING, _SLIDING, _BURST_INJECTION = 0.02, 0.03, 0.08
 # For a year of lags: standard, deep, and with more than two detectors.
 _STANDARD_LAGS, _DEEP_LAGS, _NETWORK_LAGS = 110.0, 8.0, 2900.0
-# Templates that a core filters in real time at an SNR of 5.25, and round injections.
-_FILTERING, _FILTERING_WINDOWS = 6e5, 3e5
+# Templates in real time for a core, at an SNR of 5.25, and round injections; on a slower Xeon.
+_FILTERING, _FILTERING_WINDOWS = 1e6, 6e5
 _LOUD_ENOUGH = 0.5
 # Bytes: of a trigger with its scored copies; of what glitches add for a template and a second;
 # of a second of the burst search's maps; and of a year of its standard lags.

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from igwn_segments import segment, segmentlist
 
-from gwdask.conditioning.stretch import corrupt_seconds, shortest_seconds
-from gwdask.config.conditioning import ConditioningSettings
+from gwdask.conditioning.stretch import shortest_seconds
 from gwdask.config.run import Config
 from gwdask.errors import InputError
 from gwdask.paths import Location
-from gwdask.pipeline.condition import analysable_segments
+from gwdask.pipeline.condition import analysable_segments, unflagged_live_time
 from gwdask.strain.discovery import take_inventory
 from gwdask.strain.layout import Span
 from gwdask.strain.open_data import Order
@@ -52,7 +51,11 @@ def survey_data(config: Config, strain: Sequence[Location] | Order) -> Data:
             spans = {name: [own.span for own in indexes[name].sources] for name in spans}
         rates, sizes = dict.fromkeys(spans, simulation.sample_rate), dict.fromkeys(spans, 4)
     copied = {name: _joined(own) for name, own in spans.items()}
-    live = {name: whitened for name, own in copied.items() if (whitened := _live(own, settings))}
+    live = {
+        name: left
+        for name, own in copied.items()
+        if (left := unflagged_live_time(name, own, settings))
+    }
     if not live:
         raise InputError(f"No strain can be analysed: none lasts {shortest_seconds(settings)} s.")
     return Data(live, copied, rates, sizes)
@@ -60,9 +63,3 @@ def survey_data(config: Config, strain: Sequence[Location] | Order) -> Data:
 
 def _joined(spans: Iterable[Span]) -> segmentlist:
     return segmentlist(starmap(segment, spans)).coalesce()
-
-
-def _live(data: segmentlist, settings: ConditioningSettings) -> segmentlist:
-    within = data & _joined([settings.span]) if settings.span else data
-    long_enough = (span for span in within if abs(span) >= shortest_seconds(settings))
-    return segmentlist(span.contract(corrupt_seconds(settings)) for span in long_enough)
