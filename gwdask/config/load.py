@@ -47,6 +47,11 @@ def load_config(source: ConfigSource, changes: Mapping[str, Any] | None = None) 
         raise InputError(explain(error)) from None
 
 
+def portable(config: Config) -> Config:
+    """The same, for a command in another working folder."""
+    return load_config(_with_paths_from(Path.cwd(), config.model_dump(mode="json")))
+
+
 def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
     """Changes by dotted key, from texts of the form KEY=VALUE, where the value is YAML."""
     changes: dict[str, Any] = {}

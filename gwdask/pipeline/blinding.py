@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from gwdask.config.load import load_config
+from gwdask.config.load import load_config, portable
 from gwdask.config.run import Config
 from gwdask.config.section import PSD
 from gwdask.errors import InputError
@@ -41,7 +41,7 @@ def begin_blinding(run: Run, config: Config) -> None:
 
 def describe_search(config: Config, store: StrainStore) -> dict[str, Any]:
     """All that the user can change and that bears on the events."""
-    settings = config.model_dump(mode="json", exclude={"blind", "report"})
+    settings = portable(config).model_dump(mode="json", exclude={"blind", "report"})
     return {"config": settings, "files": dict(_file_digests(settings)), "data": store.fingerprint}
 
 
@@ -63,7 +63,10 @@ def account_for_blinding(
     if not (record := run.blinding):
         return None
     if not record["unblinded"]:
-        given = {"config": config.model_dump(mode="json"), "strain": list(map(str, strain))}
+        given = {
+            "config": portable(config).model_dump(mode="json"),
+            "strain": list(map(str, strain)),
+        }
         record |= {"unblinded": _opening()} if opening else given | {"search": search}
         write_json(run.folder / BLINDING, record)
     changed = record["search"] != search

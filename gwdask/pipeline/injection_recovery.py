@@ -1,6 +1,6 @@
 """Which injections the templated search finds, and at what false-alarm rate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from gwdask.arrays import Booleans, Columns, Floats, Integers, concatenate_rows,
 from gwdask.config.section import DETECTORS
 from gwdask.paths import Location
 from gwdask.pipeline.candidates import rank_events
-from gwdask.pipeline.coincidence import Events, event_times
+from gwdask.pipeline.coincidence import Events, Sieve, event_times
 from gwdask.pipeline.injections import FOLDER, STAGE, InjectionPass, InjectionResult
 from gwdask.pipeline.run_folder import prune
 from gwdask.pipeline.stage import Stage, content_key
@@ -36,31 +36,6 @@ class Recovery(NamedTuple):
     table: Columns
     """The columns of `INJECTIONS`, row for row as in the plan."""
     stages: list[Stage]
-
-
-@dataclass(frozen=True)
-class _Mergers:
-    """The injections of one pass, in order of time."""
-
-    gps: Floats
-    optimal_snr: Floats | None = None
-    """In a blind run. What is louder than that explains is the data's own, and must not be kept."""
-
-    def owners(self, times: Floats, snr: Floats) -> Integers:
-        """For each of `times`, the index of the merger within `FOUND_WITHIN`, or -1."""
-        index = np.searchsorted(self.gps, times + FOUND_WITHIN, side="right") - 1
-        own = (index >= 0) & (self.gps[index] >= times - FOUND_WITHIN)
-        if self.optimal_snr is not None:
-            own &= explained(snr, self.optimal_snr[index])
-        return np.where(own, index, -1)
-
-    def have(self, events: Columns) -> Booleans:
-        """Which are theirs."""
-        return self.owners(event_times(events), _network_snr(events)) >= 0
-
-
-def _network_snr(events: Columns) -> Floats:
-    return np.asarray(np.sqrt(np.nansum(events["snr"] ** 2, axis=1)))
 
 
 def all_missed(measured: Columns, search: str) -> Columns:
@@ -91,12 +66,11 @@ def rank_injections(
     table, stages, matches = all_missed(result.table, "inspiral"), [], []
     for number, own in enumerate(result.passes):
         times = table["gps"][own.rows]
-        optimal = table["optimal_snr"][own.rows] if clean.search.blind else None
-        mergers = _Mergers(times, optimal)
-        stage, events = _events(client, clean, scored[number], mergers, work / f"pass-{number}")
-        events["snr"] = _network_snr(events)
-        index = mergers.owners(event_times(events), events["snr"])
-        events["row"] = own.rows[index]
+        optimal = np.transpose([table[f"optimal_snr_{name}"][own.rows] for name in detectors])
+        keep = partial(_explained_by, times, optimal) if clean.search.blind else None
+        stage, events = _events(client, clean, scored[number], keep, work / f"pass-{number}")
+        index = _nearest(times, event_times(events))
+        events |= {"row": own.rows[index], "snr": np.sqrt(np.nansum(events["snr"] ** 2, axis=1))}
         matches.append(select_rows(events, index >= 0))
         if not clean.search.blind:
             peaks = _peak_snrs(client, stage, own, times, detectors)
@@ -119,16 +93,29 @@ def rank_injections(
 
 
 def _events(
-    client: Client, clean: Events, triggers: Triggers, mergers: _Mergers, stem: Location
+    client: Client, clean: Events, triggers: Triggers, keep: Sieve | None, stem: Location
 ) -> tuple[Stage, Columns]:
     """A pass's candidates as `rank_events` lists them, without their rates."""
-    blind = clean.search.blind
-    folder = stem.with_name(f"{stem.name}-{content_key(triggers.stage.key, blind)}")
+    folder = stem.with_name(f"{stem.name}-{content_key(triggers.stage.key, bool(keep))}")
     search = replace(clean.search, triggers=triggers, folder=folder, name=STAGE)
     singles = search.singles(client)
-    pairs = search.pairs(client, singles, range(1), mergers.have if blind else None)
+    pairs = search.pairs(client, singles, range(1), keep)
+    singles = select_rows(singles, keep(singles)) if keep else singles
     events = Events(singles, pairs, Rates.unknown(len(pairs["rank"])), search)
     return search.stage, rank_events(events, 1, 0)
+
+
+def _explained_by(mergers: Floats, optimal_snr: Floats, events: Columns) -> Booleans:
+    """The rest are the data's own, which a blind run must not keep. SNRs are by detector."""
+    index, snr = _nearest(mergers, event_times(events)), events["snr"]
+    squares = snr**2, optimal_snr[index] ** 2 * np.isfinite(snr)
+    return (index >= 0) & explained(*np.sqrt(np.nansum(squares, axis=2)))
+
+
+def _nearest(mergers: Floats, times: Floats) -> Integers:
+    """For each of `times`, the index of the merger within `FOUND_WITHIN`, or -1."""
+    index = np.searchsorted(mergers, times + FOUND_WITHIN, side="right") - 1
+    return np.where((index >= 0) & (mergers[index] >= times - FOUND_WITHIN), index, -1)
 
 
 def _peak_snrs(
@@ -140,21 +127,17 @@ def _peak_snrs(
         some = Triggers(own.triggers.stage, files[first : first + _FILES_IN_TASK])
         spans, _ = some.extents()
         near = np.flatnonzero((times >= spans.min() - 1) & (times <= spans.max() + 1))
-        parts[f"peaks-{_VERSION}-{first}"] = partial(
-            _scan, some, detectors, near, _Mergers(times[near])
-        )
+        parts[f"peaks-{_VERSION}-{first}"] = partial(_scan, some, detectors, near, times[near])
     found = stage.run_tables(client, parts)
     peaks = np.full((len(times), len(detectors)), np.nan)
     np.fmax.at(peaks, found["index"], found["snr"])
     return peaks.T
 
 
-def _scan(
-    triggers: Triggers, detectors: list[str], indices: Integers, mergers: _Mergers
-) -> Columns:
+def _scan(triggers: Triggers, detectors: list[str], indices: Integers, times: Floats) -> Columns:
     peaks = np.full((len(indices), len(detectors)), np.nan)
     for batch in triggers.batches(detectors, ["gps", "snr"]):
-        index = mergers.owners(batch["gps"], batch["snr"])
+        index = _nearest(times, batch["gps"])
         own = index >= 0
         np.fmax.at(peaks, (index[own], batch["detector"][own]), batch["snr"][own])
     return {"index": indices, "snr": peaks}

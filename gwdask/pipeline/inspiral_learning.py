@@ -48,7 +48,7 @@ FEWEST_SIGNALS = 50
 """In each fold's training, of all detectors together."""
 # Just above the threshold, the drift decides which triggers there are.
 _ABOVE_THRESHOLD = 0.15
-# A trigger is an injection's if that has this optimal SNR, and no less than so much below its own.
+# A trigger is an injection's only if that has this optimal SNR.
 _LEAST_OPTIMAL = 3.0
 
 

@@ -44,7 +44,7 @@ def profile_bank(
     binaries, f_start, approximant = templates.binaries, templates.f_start, settings.approximant
     key = content_key(
         _VERSION, whitened.stage.key, digest(f_start, *vars(binaries).values()), approximant,
-        settings.f_low, settings.prior.model_dump(),
+        settings.f_low, settings.prior.model_dump(), len(templates.slices),
     )  # fmt: skip
     stage, measure = Stage(STAGE, folder, key), partial(_measure, whitened, settings)
     parts = {

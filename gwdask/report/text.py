@@ -53,7 +53,7 @@ def candidate_rows(candidates: Mapping[str, Any], count: int) -> list[tuple[str,
             column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
             f"{column['snr'][row]:.1f}",
             "vetoed" if vetoed[row] else f"{column['rank'][row]:.1f}",
-            f"{column['chirp_mass'][row]:.2f}",
+            _mass_text(column["chirp_mass"][row]),
             far_text(column["far"][row], column["far_is_limit"][row]),
         )
         for row in range(len(column["gps"]))
@@ -70,8 +70,7 @@ def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
             column["searches"][row],
             column["detectors"][row] + " (single)" * bool(column["single_detector"][row]),
             f"{column['snr'][row]:.1f}",
-            # A burst whose frequency falls has a negative one.
-            f"{column['chirp_mass'][row]:.2f}" * bool(column["chirp_mass"][row] > 0),
+            _mass_text(column["chirp_mass"][row]),
             far_text(column["far"][row], column["far_is_limit"][row]),
             f"{column['p_astro'][row]:.2f}",
             column["flags"][row].replace(",", ", "),
@@ -80,6 +79,11 @@ def event_table(events: Mapping[str, Any], count: int) -> list[Sequence[str]]:
     ]
     gps, detectors, snr, _, mass, far = HEADINGS
     return [("Event", gps, "Searches", detectors, snr, mass, far, "p_astro", "Flags"), *rows]
+
+
+def _mass_text(chirp_mass: float) -> str:
+    """A burst whose frequency falls has a negative one, which is not shown."""
+    return f"{chirp_mass:.2f}" if chirp_mass > 0 else ""
 
 
 def far_text(far: float, is_limit: bool) -> str:

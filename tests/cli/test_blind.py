@@ -70,6 +70,7 @@ def test_nothing_of_zero_lag_is_stored_or_shown(blind, never_blind, command, bro
     beside = abs(blind.injections.gps - MERGER) < 1
     assert (never_blind.injections.snr[beside] > 15).all()
     assert not (blind.injections[beside].filter(regex="^snr") > 15).any(axis=None)
+    assert blind.injections.far[beside].isna().all()
     assert files_with_the_merger(blind) == set()
     assert blind.summary["candidates"] is None
     assert not blind.summary["burst"]["known_events"]

@@ -41,7 +41,7 @@ class Windows(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """Triggers, sorted by template."""
+    """Triggers, with those of one template together."""
 
     template: Integers
     window: Integers
@@ -75,7 +75,7 @@ def measure_peaks(windows: Windows, residuals: Residuals, peaks: Measured) -> No
             norm = _split_power(residual, windows.weights, bins, power, edges)
         spectrum = windows.spectra[peaks.window[peak]]
         sample, step, output, in_bins = peaks.sample[peak], np.int64(0), 0j, 0.0
-        # The screen finds a peak to within a quarter of its own, coarser samples.
+        # A peak is known already to within a quarter of the band's own, coarser samples.
         longest = max(len(windows.circle) * LANES // (4 * size), 1)
         for _ in range(_MOST_STEPS):
             sample += step

@@ -35,12 +35,21 @@ class Families:
     delays: Floats
     """How much later each template peaks than its ratios do, in blocks."""
 
+    @property
+    def firsts(self) -> Integers:
+        """The row of each one's first member."""
+        return np.cumsum(self.sizes) - self.sizes
+
+    def for_members(self, values: Floats | Complexes) -> Complexes:
+        """The families' rows, once for each member."""
+        return np.repeat(values, self.sizes, axis=0)
+
     def mean(self, values: Floats | Complexes) -> Complexes:
         """Over each family's rows."""
         return _mean(values, self.sizes)
 
-    def across_lanes(self, values: Floats) -> Floats:
-        """Templates' rows with a member in each lane, or zeros: (families, ..., LANES)."""
+    def member_in_each_lane(self, values: Floats) -> Floats:
+        """Templates' rows, and zeros in the lanes that are left: (families, ..., LANES)."""
         laid = aligned_zeros(len(self.sizes), *values.shape[1:], LANES)
         np.moveaxis(laid, -1, 1)[np.arange(LANES) < self.sizes[:, None]] = values
         return laid

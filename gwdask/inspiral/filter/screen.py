@@ -61,24 +61,16 @@ def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold:
     def members(bands: slice, bins: slice, so_far: Subbands, shifts: Floats) -> Members:
         held = abs(ratios[:, : bands.stop]) ** 2 @ pooled[:, : bands.stop].T
         least = _SLACK * _lowered(threshold, np.sqrt(held * _inverse(norms)), _MEMBER_MARGIN)
-        limits = families.across_lanes(least**2 * held).swapaxes(0, 1).copy()
+        limits = families.member_in_each_lane(least**2 * held).swapaxes(0, 1).copy()
         conjugates = np.stack([ratios[:, bands].real, -ratios[:, bands].imag], axis=2)
         return Members(
-            across_lanes(carriers[:, bins], bins.start), families.across_lanes(conjugates),
+            across_lanes(carriers[:, bins], bins.start), families.member_in_each_lane(conjugates),
             whole.starts[bands][::LANES].copy(), whole.widths[bands][::LANES].copy(), shifts,
             so_far.shifters(shifts / size), limits,
         )  # fmt: skip
 
-    shapes = ratios[:, :split] * _inverse(np.sqrt(norms.mean(axis=1, keepdims=True)))
-    means = families.mean(shapes)
-    overlaps = (ratios[:, :split] * np.repeat(means, families.sizes, axis=0).conj()).real
-    own_norms = np.repeat(abs(means) ** 2 @ pooled[:, :split].T, families.sizes, axis=0)
-    correlations = overlaps @ pooled[:, :split].T * _inverse(np.sqrt(norms) * np.sqrt(own_norms))
-    each = _lowered(threshold, correlations, _SCREEN_MARGIN)
-    lowest = np.minimum.reduceat(each, np.cumsum(families.sizes) - families.sizes)
-    # The limit at which a family loses as many as its members would with their own.
-    excess = np.exp(_STEEPNESS * (np.repeat(lowest, families.sizes, axis=0) - each))
-    least = _SLACK * (lowest - np.log(families.mean(excess)) / _STEEPNESS)
+    means = families.mean(ratios[:, :split] * _inverse(np.sqrt(norms.mean(axis=1, keepdims=True))))
+    least = _least_snrs(families, means, pooled[:, :split], norms, threshold)
     screens = carriers[:, :size] * _between(means.conj(), low.centres, size)
     return Filters(
         families,
@@ -86,6 +78,20 @@ def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold:
         members(slice(0, split), slice(0, size), low, _COARSE_SHIFTS),
         members(slice(split, None), slice(size, None), whole, _FINE_SHIFTS),
     )
+
+
+def _least_snrs(
+    families: Families, means: Complexes, weights: Floats, norms: Floats, threshold: float
+) -> Floats:
+    """What the screens of these `means` must reach: (families, stretches)."""
+    screens = families.for_members(means)
+    overlaps = (families.ratios[:, : means.shape[1]] * screens.conj()).real @ weights.T
+    correlations = overlaps * _inverse(np.sqrt(norms) * np.sqrt(abs(screens) ** 2 @ weights.T))
+    each = _lowered(threshold, correlations, _SCREEN_MARGIN)
+    lowest = np.minimum.reduceat(each, families.firsts)
+    # There a family loses as many as its members would, each with its own limit.
+    excess = np.exp(_STEEPNESS * (families.for_members(lowest) - each))
+    return np.asarray(_SLACK * (lowest - np.log(families.mean(excess)) / _STEEPNESS))
 
 
 def _between[Values: (Floats, Complexes)](values: Values, centres: Floats, bins: int) -> Values:

@@ -12,6 +12,7 @@ from gwdask.clustering import loudest_within
 from gwdask.inspiral.filter.band import OVERLAP
 from gwdask.inspiral.filter.dechirp import Spectra
 from gwdask.inspiral.filter.exact import Measured, Windows, circle_table, measure_peaks
+from gwdask.inspiral.filter.families import Families
 from gwdask.inspiral.filter.groups import Group
 from gwdask.inspiral.filter.high_band import HighBand
 from gwdask.inspiral.filter.peaks import CELLS, Blocks, Peaks, Work, scan_blocks
@@ -57,37 +58,36 @@ class _GroupSearch:
         group, spectra, band = self.group, self.spectra, self.group.band
         unwinding = self.high.unwinding(group, band.block)
         filters = plan_filters(group, spectra.weights(band, band.block), unwinding, threshold)
-        families, work = (
-            filters.families,
-            Work.up_to(band.low_rate * band.block, band.rate * band.block),
-        )
-        first_rows = np.cumsum(families.sizes) - families.sizes
+        work = Work.up_to(band.low_rate * band.block, band.rate * band.block)
         room = len(group.members) * band.count_blocks(max(chunk_seconds)) * CELLS
         peaks = Peaks(np.empty(room, np.int64), np.empty(room), np.empty(room))
         for stretch, series in enumerate(spectra.dechirp(group)):
             count = band.count_blocks(chunk_seconds[stretch])
-            low = scipy.fft.fft(
-                spectra.padding.cut(series, band, band.block)[:count], norm="forward"
+            cuts = spectra.padding.cut(series, band, band.block)[:count]
+            low, high = (
+                scipy.fft.fft(cuts, norm="forward"),
+                self.high.of_blocks(band, stretch, count),
             )
-            high = self.high.of_blocks(band, stretch, count)
             blocks = Blocks(low.view(np.float32), across_lanes(low, 0), high)
             if found := scan_blocks(blocks, *filters[stretch], work, peaks):
-                member, position, power = Peaks._make(column[:found] for column in peaks)
-                rows = first_rows[member // LANES] + member % LANES
-                position = position + families.delays[rows] * band.block / band.stride
-                rough = Peaks(families.templates[rows], position, power)
-                yield stretch, self._measure(rough, stretch, series, count)
+                rough = Peaks._make(column[:found] for column in peaks)
+                yield stretch, self._measure(rough, filters.families, stretch, series, count)
 
-    def _measure(self, peaks: Peaks, stretch: int, series: Complexes, blocks: int) -> Columns:
+    def _measure(
+        self, peaks: Peaks, families: Families, stretch: int, series: Complexes, blocks: int
+    ) -> Columns:
         """Cluster peaks, measuring only those that may survive, so that glitches cost little."""
         group, spectra = self.group, self.spectra
         band, rate = group.band, spectra.sample_rate
         reach = round(self.window * rate)
         order = np.argsort(peaks.member, kind="stable")
-        template, position = peaks.member[order], peaks.position[order]
+        family, lane = np.divmod(peaks.member[order], LANES)
+        rows = families.firsts[family] + lane
+        template = families.templates[rows]
+        position = peaks.position[order] + families.delays[rows] * band.block / band.stride
         amplitude = np.sqrt(peaks.power[order])
         sample = np.rint((position * band.stride - OVERLAP) * rate).astype(np.int64)
-        apart = template * 2 * spectra.padding.duration * rate
+        apart = rows * 2 * spectra.padding.duration * rate
         chosen = _loudest(apart + sample, amplitude, reach, _CLOSE_CALL)
 
         block = np.clip(position[chosen].astype(np.int64), 0, blocks - 1)
