@@ -131,6 +131,7 @@ def test_triggers_on_real_glitches_of_omicron_score_below_those_in_quiet_time(
     time, _, snr = np.loadtxt(omicron).T[:3]
     glitches = time[snr > 30]
     calm = np.arange(time.min(), time.max(), 30)
+    calm = calm[abs(calm[:, None] - time).min(axis=1) < 100]
     calm = calm[abs(calm[:, None] - time[snr > 6.5]).min(axis=1) > 12]
     with h5py.File(tmp_path / "pycbc.hdf", "w") as file:
         file["L1/end_time"] = gps = np.append(glitches, calm)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gwdask.arrays import Floats, Integers
 from gwdask.compiled import ZERO, leaf
-from gwdask.inspiral.filter.subbands import POOL
+from gwdask.inspiral.filter.subbands import NARROWEST
 from gwdask.inspiral.filter.transform import POINT, load_point, store_point
 from gwdask.lanes import (
     LANE_NUMBERS,
@@ -32,6 +32,8 @@ class Members(NamedTuple):
     """The first bin of each octave."""
     widths: Integers
     """Of each octave's sub-bands."""
+    pool_width: int
+    """Bins. Narrower sub-bands are added up to this before they are shifted in time."""
     shifts: Floats
     """The even steps from the screen's peak at which the members are tried, in its samples."""
     shifters: Floats
@@ -51,7 +53,7 @@ class Sums(NamedTuple):
     @classmethod
     def up_to(cls, bins: int) -> Sums:
         """For blocks of so many."""
-        shapes = (2, bins // LANES), (2, LANES), (bins // POOL, 2, LANES)
+        shapes = (2, bins // LANES), (2, LANES), (bins // NARROWEST, 2, LANES)
         return cls(*(aligned_zeros(*own) for own in shapes))
 
 
@@ -77,7 +79,7 @@ def fill_pools(
         cos, sin = unit_circle((lanes * width + members.starts[octave]) * time)
         re, im = multiply(sum_re, sum_im, cos, sin)
         store_point(sums.subbands, ZERO, re, im)
-        together = max(POOL // width, 1)
+        together = max(members.pool_width // width, 1)
         for first in range(0, LANES, together):
             sum_re = sum_im = spread(0.0)
             for band in range(first, first + together):

@@ -6,6 +6,7 @@ Gaussian scatter sqrt(1 - c^2), be it signal or noise.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +19,19 @@ from gwdask.inspiral.filter.subbands import Subbands, across_lanes
 from gwdask.inspiral.filter.transform import plan_transform
 from gwdask.lanes import LANES, aligned_zeros
 
-# A trigger at the very threshold is kept unless it scatters down by so many standard deviations:
-# in its family's screen, and in its own filter's low or whole band.
-_SCREEN_MARGIN, _MEMBER_MARGIN = 2.2, 2.5
-# Allows for the errors of interpolation and of short blocks.
-_SLACK = 0.99
+
+class _Care(NamedTuple):
+    screen_margin: float
+    """A trigger at the very threshold is kept unless it scatters down by so many deviations."""
+    slack: float
+    """Allows for the errors of interpolation and of short blocks."""
+    pool_width: int
+
+
+# Below this threshold most of the time goes to measuring triggers, and more care costs little.
+_LOW_THRESHOLD, _USUAL, _CAREFUL = 5.0, _Care(2.2, 0.99, 64), _Care(2.8, 0.98, 16)
+# The margin in a template's own low or whole band.
+_MEMBER_MARGIN = 2.5
 # About the slope, against a screen's limit, of the logarithm of the share that it loses.
 _STEEPNESS = 5.0
 # In samples of the screen. The top of the band holds little power, but gives a peak fine ripples.
@@ -50,7 +59,7 @@ class Filters:
 
 def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold: float) -> Filters:
     """For an SNR `threshold`. `weights` is (stretches, bins), and `unwinding` the high band's."""
-    low, whole = group.band.subbands()
+    (low, whole), care = group.band.subbands(), _CAREFUL if threshold < _LOW_THRESHOLD else _USUAL
     split, size = len(low.starts), int(low.widths.sum())
     pooled = np.add.reduceat(weights, whole.starts, axis=1)
     families = form_families(group.outline, whole, pooled[:, :split].mean(axis=0))
@@ -60,38 +69,40 @@ def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold:
 
     def members(bands: slice, bins: slice, so_far: Subbands, shifts: Floats) -> Members:
         held = abs(ratios[:, : bands.stop]) ** 2 @ pooled[:, : bands.stop].T
-        least = _SLACK * _lowered(threshold, np.sqrt(held * _inverse(norms)), _MEMBER_MARGIN)
+        least = care.slack * _lowered(threshold, np.sqrt(held * _inverse(norms)), _MEMBER_MARGIN)
         limits = families.member_in_each_lane(least**2 * held).swapaxes(0, 1).copy()
         conjugates = np.stack([ratios[:, bands].real, -ratios[:, bands].imag], axis=2)
         return Members(
             across_lanes(carriers[:, bins], bins.start), families.member_in_each_lane(conjugates),
-            whole.starts[bands][::LANES].copy(), whole.widths[bands][::LANES].copy(), shifts,
-            so_far.shifters(shifts / size), limits,
+            whole.starts[bands][::LANES].copy(), whole.widths[bands][::LANES].copy(),
+            care.pool_width, shifts, so_far.shifters(shifts / size, care.pool_width), limits,
         )  # fmt: skip
 
     means = families.mean(ratios[:, :split] * _inverse(np.sqrt(norms.mean(axis=1, keepdims=True))))
-    least = _least_snrs(families, means, pooled[:, :split], norms, threshold)
+    each = _lowered(
+        threshold, _correlations(families, means, pooled[:, :split], norms), care.screen_margin
+    )
     screens = carriers[:, :size] * _between(means.conj(), low.centres, size)
     return Filters(
         families,
-        _screen(screens, weights[:, :size], least),
+        _screen(screens, weights[:, :size], care.slack * _for_families(families, each)),
         members(slice(0, split), slice(0, size), low, _COARSE_SHIFTS),
         members(slice(split, None), slice(size, None), whole, _FINE_SHIFTS),
     )
 
 
-def _least_snrs(
-    families: Families, means: Complexes, weights: Floats, norms: Floats, threshold: float
-) -> Floats:
-    """What the screens of these `means` must reach: (families, stretches)."""
+def _correlations(families: Families, means: Complexes, weights: Floats, norms: Floats) -> Floats:
+    """Of each whole template with the screen of its family's `means`: (templates, stretches)."""
     screens = families.for_members(means)
     overlaps = (families.ratios[:, : means.shape[1]] * screens.conj()).real @ weights.T
-    correlations = overlaps * _inverse(np.sqrt(norms) * np.sqrt(abs(screens) ** 2 @ weights.T))
-    each = _lowered(threshold, correlations, _SCREEN_MARGIN)
-    lowest = np.minimum.reduceat(each, families.firsts)
-    # There a family loses as many as its members would, each with its own limit.
-    excess = np.exp(_STEEPNESS * (families.for_members(lowest) - each))
-    return np.asarray(_SLACK * (lowest - np.log(families.mean(excess)) / _STEEPNESS))
+    return np.asarray(overlaps * _inverse(np.sqrt(norms) * np.sqrt(abs(screens) ** 2 @ weights.T)))
+
+
+def _for_families(families: Families, limits: Floats) -> Floats:
+    """Where each loses as many triggers as its members would with their own `limits`."""
+    lowest = np.minimum.reduceat(limits, families.firsts)
+    excess = np.exp(_STEEPNESS * (families.for_members(lowest) - limits))
+    return np.asarray(lowest - np.log(families.mean(excess)) / _STEEPNESS)
 
 
 def _between[Values: (Floats, Complexes)](values: Values, centres: Floats, bins: int) -> Values:

@@ -11,9 +11,8 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.lanes import LANES, aligned_zeros
 
-_NARROWEST = 4
-POOL = 64
-"""Bins. Sub-bands are pooled to this width before they are shifted a little in time."""
+NARROWEST = 4
+"""Bins."""
 
 
 class Subbands(NamedTuple):
@@ -27,10 +26,10 @@ class Subbands(NamedTuple):
         """In bins."""
         return self.starts + (self.widths - 1) / 2
 
-    def shifters(self, shifts: Floats) -> Floats:
-        """What `shifts` in time, in blocks, multiply each pool by: (shifts, pools, 2)."""
-        first = self.starts % POOL == 0
-        centres = self.starts[first] + (np.maximum(self.widths[first], POOL) - 1) / 2
+    def shifters(self, shifts: Floats, pool: int) -> Floats:
+        """What `shifts` in time, in blocks, do to each `pool` of bins: (shifts, pools, 2)."""
+        first = self.starts % pool == 0
+        centres = self.starts[first] + (np.maximum(self.widths[first], pool) - 1) / 2
         angles = 2 * np.pi * np.outer(shifts, centres)
         return np.stack([np.cos(angles), np.sin(angles)], axis=2).astype(np.float32)
 
@@ -38,7 +37,7 @@ class Subbands(NamedTuple):
 @cache
 def subbands(first: int, end: int) -> Subbands:
     """Those from bin `first` up to `end`. Each is 0 or a power of two."""
-    octaves = np.append(0, _NARROWEST * LANES << np.arange(16))
+    octaves = np.append(0, NARROWEST * LANES << np.arange(16))
     octaves = octaves[(octaves >= first) & (octaves <= end)]
     widths = np.repeat(np.diff(octaves) // LANES, LANES)
     return Subbands(first + np.cumsum(widths) - widths, widths)
