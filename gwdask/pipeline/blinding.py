@@ -63,11 +63,9 @@ def account_for_blinding(
     if not (record := run.blinding):
         return None
     if not record["unblinded"]:
-        given = {
-            "config": portable(config).model_dump(mode="json"),
-            "strain": list(map(str, strain)),
-        }
-        record |= {"unblinded": _opening()} if opening else given | {"search": search}
+        settings, paths = portable(config).model_dump(mode="json"), list(map(str, strain))
+        latest = {"config": settings, "strain": paths, "search": search}
+        record |= {"unblinded": _opening()} if opening else latest
         write_json(run.folder / BLINDING, record)
     changed = record["search"] != search
     return {"since": record["since"], "unblinded": record["unblinded"], "changed": changed}
@@ -95,12 +93,10 @@ def blind_search(run: Run) -> tuple[Config, list[Location]]:
     config, strain = load_config(record["config"]), list(map(locate, record["strain"]))
     # The files may be gone, or have others beside them by now.
     for copy in (run.folder / "strain").glob("ingested-*"):
-        if (own := store_attributes(copy)) and StrainStore(copy).fingerprint == record["search"][
-            "data"
-        ]:
-            return config, strain if can_ingest_again(strain, config.channels, own["key"]) else [
-                copy
-            ]
+        own = store_attributes(copy)
+        if own and StrainStore(copy).fingerprint == record["search"]["data"]:
+            unchanged = can_ingest_again(strain, config.channels, own["key"])
+            return config, strain if unchanged else [copy]
     return config, strain
 
 
