@@ -1,6 +1,6 @@
 """What the matched filter loses against the plain one, with each preset's whole bank.
 
-python -m benchmarks.completeness [PRESET]...
+python -m benchmarks.completeness PRESET [THRESHOLD]...
 
 The plain filter runs on a sample of the bank that includes its heaviest templates. The strain is
 Gaussian noise, with a weak signal from that sample every few seconds in its second half.
@@ -56,7 +56,7 @@ def describe(plain, fast, threshold, heaviest, times) -> str:
     )
 
 
-def compare(client, preset: str, folder: Path) -> None:
+def compare(client, preset: str, thresholds: list[float], folder: Path) -> None:
     config, rng = gwdask.load_config(preset), np.random.default_rng(0)
     settings = config.inspiral
     bank = read_bank(gwdask.bank(preset, folder / "bank.hdf", client=client))
@@ -72,11 +72,11 @@ def compare(client, preset: str, folder: Path) -> None:
     whitened = whiten(client, store, settings, folder)
     templates, approximant = fit(bank, whitened, settings), settings.approximant
     shares = [
-        client.submit(plain_triggers, whitened, templates, share, approximant, min(THRESHOLDS))
+        client.submit(plain_triggers, whitened, templates, share, approximant, min(thresholds))
         for share in np.array_split(rows, 16)
     ]
     plain = pd.concat(client.gather(shares))
-    for threshold in THRESHOLDS:
+    for threshold in thresholds:
         fast = fast_triggers(client, whitened, templates, approximant, threshold, folder)
         line = describe(
             plain[plain.snr >= threshold], fast[fast.template.isin(rows)], threshold, heaviest,
@@ -86,7 +86,5 @@ def compare(client, preset: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    with local_client() as client:
-        for preset in sys.argv[1:] or ["nsbh", "bbh", "imbh"]:
-            with tempfile.TemporaryDirectory() as folder:
-                compare(client, preset, Path(folder))
+    with local_client() as client, tempfile.TemporaryDirectory() as folder:
+        compare(client, sys.argv[1], list(map(float, sys.argv[2:] or THRESHOLDS)), Path(folder))
