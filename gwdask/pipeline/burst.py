@@ -178,7 +178,7 @@ def search_bursts(
     waveforms = _details(zero, tables.BURST_WAVEFORMS, events["gps"])
     recovered = study = background = None
     if config.blind:
-        stage, background, _ = lags.curve(client, own, work / "rates" / "curve")
+        stage, background = lags.curve(client, own, work / "rates" / "curve")
         stages.append(stage)
     else:
         tables.BURST_CANDIDATES.write(folder / tables.BURST_CANDIDATES.path, ranked, simulated)

@@ -108,13 +108,13 @@ class Lags:
         gone = removed or select_rows(both, slice(rates.removed))
         return Rated(stage, select_rows(columns, back), gone)
 
-    def curve(self, client: Client, ranking: Ranking, folder: Location) -> Rated:
+    def curve(self, client: Client, ranking: Ranking, folder: Location) -> tuple[Stage, Columns]:
         """The `far` at each `rank` that the background reaches."""
         ranks = ranks_above(0)
         nowhere = {name: np.zeros(len(ranks), int) for name in ("gps", "fold", "position")}
         staying = np.zeros(len(ranks), bool)
         stage, rates = self._rates(client, ranking, nowhere | {"rank": ranks}, staying, folder)
-        return Rated(stage, select_rows({"rank": ranks, "far": rates.far}, ~rates.is_limit), {})
+        return stage, select_rows({"rank": ranks, "far": rates.far}, ~rates.is_limit)
 
     def _rates(
         self, client: Client, ranking: Ranking, events: Columns, leaving: Booleans | None,

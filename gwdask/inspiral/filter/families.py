@@ -48,11 +48,12 @@ class Families:
         """Over each family's rows."""
         return _mean(values, self.sizes)
 
-    def member_in_each_lane(self, values: Floats) -> Floats:
-        """Templates' rows, and zeros in the lanes that are left: (families, ..., LANES)."""
-        laid = aligned_zeros(len(self.sizes), *values.shape[1:], LANES)
-        np.moveaxis(laid, -1, 1)[np.arange(LANES) < self.sizes[:, None]] = values
-        return laid
+
+def in_lanes(rows: Floats, sizes: Integers) -> Floats:
+    """Runs of these `sizes`, with a row in each lane and zeros in the rest: (runs, ..., LANES)."""
+    laid = aligned_zeros(len(sizes), *rows.shape[1:], LANES)
+    np.moveaxis(laid, -1, 1)[np.arange(LANES) < sizes[:, None]] = rows
+    return laid
 
 
 def form_families(outline: Outline, bands: Subbands, weights: Floats) -> Families:

@@ -4,20 +4,19 @@ If a filter has a correlation c with a template, a trigger of SNR r has an SNR t
 Gaussian scatter sqrt(1 - c^2), be it signal or noise.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gwdask.arrays import Complexes, Floats, phasors
-from gwdask.inspiral.filter.families import Families, form_families
+from gwdask.inspiral.filter.families import Families, form_families, in_lanes
 from gwdask.inspiral.filter.groups import Group
 from gwdask.inspiral.filter.members import Members
 from gwdask.inspiral.filter.peaks import OFFSETS, TAPS, Screen
 from gwdask.inspiral.filter.subbands import Subbands, across_lanes
 from gwdask.inspiral.filter.transform import plan_transform
-from gwdask.lanes import LANES, aligned_zeros
+from gwdask.lanes import LANES
 
 
 class _Care(NamedTuple):
@@ -70,10 +69,10 @@ def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold:
     def members(bands: slice, bins: slice, so_far: Subbands, shifts: Floats) -> Members:
         held = abs(ratios[:, : bands.stop]) ** 2 @ pooled[:, : bands.stop].T
         least = care.slack * _lowered(threshold, np.sqrt(held * _inverse(norms)), _MEMBER_MARGIN)
-        limits = families.member_in_each_lane(least**2 * held).swapaxes(0, 1).copy()
+        limits = in_lanes(least**2 * held, families.sizes).swapaxes(0, 1).copy()
         conjugates = np.stack([ratios[:, bands].real, -ratios[:, bands].imag], axis=2)
         return Members(
-            across_lanes(carriers[:, bins], bins.start), families.member_in_each_lane(conjugates),
+            across_lanes(carriers[:, bins], bins.start), in_lanes(conjugates, families.sizes),
             whole.starts[bands][::LANES].copy(), whole.widths[bands][::LANES].copy(),
             care.pool_width, shifts, so_far.shifters(shifts / size, care.pool_width), limits,
         )  # fmt: skip
@@ -120,20 +119,14 @@ def _screen(filters: Complexes, weights: Floats, least: Floats) -> Screen:
     halfway = abs(power @ (weights * phasors(np.arange(size) / (2 * size))).T) * _inverse(norms)
     peak = least * (1 - (1 - halfway) / 9)
     sample = least * halfway
-    limits = _in_batches(np.stack([sample**2 * norms, peak**2 * norms], axis=2))
+    batches = np.bincount(np.arange(len(filters)) // LANES)
+    limits = in_lanes(np.stack([sample**2 * norms, peak**2 * norms], axis=2), batches)
     return Screen(
         plan_transform(size),
-        _in_batches(np.stack([filters.real, filters.imag], axis=2)),
+        in_lanes(np.stack([filters.real, filters.imag], axis=2), batches),
         _interpolation_taps(weights.mean(axis=0) * power.mean(axis=0, dtype=float)),
         limits.swapaxes(0, 1).copy(),
     )
-
-
-def _in_batches(rows: Floats) -> Floats:
-    """With a row in each lane, and zeros in the rest: (batches, ..., LANES)."""
-    batches = aligned_zeros(math.ceil(len(rows) / LANES), *rows.shape[1:], LANES)
-    np.moveaxis(batches, -1, 1)[np.divmod(np.arange(len(rows)), LANES)] = rows
-    return batches
 
 
 def _inverse(values: Floats) -> Floats:

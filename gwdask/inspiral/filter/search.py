@@ -92,7 +92,8 @@ class _GroupSearch:
 
         block = np.clip(position[chosen].astype(np.int64), 0, blocks - 1)
         needed, window = np.unique(block, return_inverse=True)
-        origin = (block * band.stride - OVERLAP) * rate - (band.window - band.stride) * rate // 2
+        first = spectra.padding.start(band, band.window) - spectra.padding.lead
+        origin = block * band.stride * rate + round(first * rate)
         size = len(block)
         exact = Measured(
             template[chosen], window, sample[chosen] - origin,
