@@ -7,6 +7,7 @@ Each takes its own run in FOLDER, and resumes there. Ratios are of the learned r
 """
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,13 +26,19 @@ NOISES = {
     "clean": {"simulation.glitches": False},
     "gaussian": {"simulation.noise": "gaussian"},
 }
+WITHHELD = ("blip", "tomte", "fast_scattering", "scratchy")
 RANKINGS = {
-    "learned": {"inspiral.ranking": "learned"},
     "production": {"inspiral.ranking": "production"},
     "reweighted": {"inspiral.ranking": "reweighted"},
-    "no trees": {"inspiral.ranking": "learned", "inspiral.trees": 0},
-}
-WITHHELD = ("blip", "tomte", "fast_scattering", "scratchy")
+    "treeless": {"inspiral.ranking": "learned", "inspiral.trees": 0},
+} | {name: {"inspiral.ranking": "learned"} for name in ("learned", *WITHHELD)}
+COMPARISONS = [
+    *((("glitchy", "learned"), ("glitchy", name)) for name in list(RANKINGS)[:3]),
+    *((("glitchy", kind), ("glitchy", "production")) for kind in WITHHELD),
+    *((("glitchy", name), ("clean", "learned")) for name in ("learned", "production")),
+    (("gaussian", "learned"), ("gaussian", "production")),
+]
+"""Pairs of a noise and a ranking. A class of glitch names the learned one that never saw it."""
 
 
 def report(label: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
@@ -64,34 +71,26 @@ def main(folder: str, preset: str, seconds: str, count: str, seed: str, *noises:
     print(describe_machine())
     common = {"simulation.duration": int(seconds), "simulation.seed": int(seed)}
     common |= {"injections.0.count": int(count), "injections.0.seed": int(seed)}
-    common |= {"forest": {"study": False, "repeats": 1, "trees": 8}}
-    found = {}
-    with local_client() as client:
+    common |= {"forest": {"study": False, "repeats": 1, "trees": 8}, "report.pages": 0}
 
-        def search(noise: str, ranking: str) -> pd.DataFrame:
+    def injections(client, noise: str, ranking: str) -> pd.DataFrame:
+        out = Path(folder, noise)
+        kept = Path(folder, f"{preset}-{seconds}-{count}-{seed}-{noise}-{ranking}.parquet")
+        if not kept.exists():
             settings = common | NOISES[noise] | RANKINGS[ranking]
-            run = gwdask.run(preset, out=Path(folder, noise), settings=settings, client=client)
+            with withholding(out, ranking) if ranking in WITHHELD else nullcontext():
+                run = gwdask.run(preset, out=out, settings=settings, client=client)
             assert run.summary["ranking"]["inspiral"] == settings["inspiral.ranking"]
-            seconds = {name: round(own) for name, own in run.summary["cpu_seconds"].items()}
-            print(f"{noise}, {ranking}: {seconds}; a worker's peak {peak_megabytes(client):.0f} MB")
-            return run.injections
+            cpu = {name: round(own) for name, own in run.summary["cpu_seconds"].items()}
+            print(f"{noise}, {ranking}: {cpu}; a worker's peak {peak_megabytes(client):.0f} MB")
+            run.injections.to_parquet(kept)
+        return pd.read_parquet(kept)
 
-        for noise in noises or NOISES:
-            found[noise] = own = {ranking: search(noise, ranking) for ranking in RANKINGS}
-            for ranking in list(RANKINGS)[1:]:
-                report(f"{noise}, over {ranking}", own["learned"], own[ranking])
-            for kind in WITHHELD * (noise == "glitchy"):
-                with withholding(Path(folder, noise), kind):
-                    report(
-                        f"{kind} withheld, over production",
-                        search(noise, "learned"),
-                        own["production"],
-                    )
-    if {"glitchy", "clean"} <= found.keys():
-        for ranking in ("learned", "production"):
-            report(
-                f"{ranking}, over the limit", found["glitchy"][ranking], found["clean"]["learned"]
-            )
+    with local_client() as client:
+        for ours, theirs in COMPARISONS:
+            if {ours[0], theirs[0]} <= set(noises or NOISES):
+                tables = (injections(client, *own) for own in (ours, theirs))
+                report(f"{' '.join(ours)} over {' '.join(theirs)}", *tables)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,9 @@ _SETTINGS = {
     "distributed.nanny.pre-spawn-environ": ONE_THREAD,
     # Sampling the stack slows tight loops that hold the interpreter, such as making waveforms.
     "distributed.worker.profile.enabled": False,
+    # At Dask's own pace these checks take a twentieth of a core, which here is a worker's.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
 }
 
 
