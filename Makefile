@@ -2,13 +2,16 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test validate lint
 
 demo: .venv/installed
 	$(BIN)/gwdask run demo --out runs/demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not validation'
+
+validate: .venv/installed-for-tests
+	$(BIN)/pytest -m validation
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

@@ -18,8 +18,8 @@ from scipy.stats import poisson
 import gwdask
 from gwdask.arrays import concatenate_rows
 from gwdask.cluster.local import local_client
-from gwdask.pipeline.burst_lessons import Lessons
-from gwdask.pipeline.stage import discard
+from gwdask.pipeline.burst.lessons import Lessons
+from gwdask.pipeline.storage.stage import discard
 from gwdask.significance.slides import YEAR
 
 RATES = np.array([100, 300, 1000, 3000])
@@ -77,8 +77,8 @@ def ranked(client, folder: Path, seed: int, variant: str) -> gwdask.Run:
     discard(folder / "burst" / "training")
     settings = {"simulation.seed": seed} | more
     with (
-        patch("gwdask.pipeline.burst_boosting.Lessons", lessons),
-        patch("gwdask.pipeline.run.write_report"),
+        patch("gwdask.pipeline.burst.boosting.Lessons", lessons),
+        patch("gwdask.pipeline.results.publish.write_report"),
     ):
         return gwdask.run(SETTINGS, out=folder, settings=settings, client=client)
 

@@ -15,7 +15,7 @@ import gwdask
 from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.arrays import select_rows
 from gwdask.cluster.local import local_client
-from gwdask.pipeline.burst_lessons import Partitions, training_arrays
+from gwdask.pipeline.burst.lessons import Partitions, training_arrays
 from gwdask.ranking.boosting import FEATURES, load_boosting
 from gwdask.ranking.boosting_fit import fit_trees
 from gwdask.report.text import gain_text

@@ -17,9 +17,9 @@ from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.arrays import concatenate_rows
 from gwdask.burst.search import Depth
 from gwdask.cluster.local import local_client
-from gwdask.pipeline.burst_background import fold_rings
-from gwdask.pipeline.burst_lags import run_lags
-from gwdask.pipeline.burst_rankings import Vetoes
+from gwdask.pipeline.burst.background import fold_rings
+from gwdask.pipeline.burst.lags import run_lags
+from gwdask.pipeline.burst.rankings import Vetoes
 from gwdask.simulation.glitch_schedule import scheduled_glitches
 from tests.burst.reference import simulated_maps
 

@@ -13,7 +13,7 @@ import gwdask
 from gwdask.burst.search import find_events
 from gwdask.burst.stretch import MARGIN, make_stretch
 from gwdask.cluster.local import local_client
-from gwdask.pipeline.burst_tiles import event_table
+from gwdask.pipeline.burst.tiles import event_table
 from tests.burst.reference import by_pixels, plain_events, simulated_maps
 
 T, SECONDS, LAGS, BLOCKS = 1_240_000_000, 500, 200, 24

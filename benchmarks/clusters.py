@@ -15,7 +15,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import gwdask
-from gwdask.pipeline import burst_training
+from gwdask.pipeline.burst import training as burst_training
 from tests.cluster import servers
 from tests.cluster.control_plane import Node, control_plane, kubectl
 from tests.cluster.servers import output, until

@@ -16,7 +16,7 @@ import pandas as pd
 import gwdask
 from benchmarks.common import one_detector
 from gwdask.cluster.local import local_client
-from gwdask.inspiral.bank.files import read_bank
+from gwdask.pipeline.inspiral.bank_files import read_bank
 from tests.inspiral.comparison import (
     fast_triggers,
     fit,

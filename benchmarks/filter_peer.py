@@ -10,7 +10,7 @@ from gwdask.inspiral.filter.dechirp import Spectra, pad_chunks
 from gwdask.inspiral.filter.groups import group_templates
 from gwdask.inspiral.filter.high_band import HighBand
 from gwdask.inspiral.filter.residuals import evaluate_residual
-from gwdask.lanes import LANES
+from gwdask.kernels.lanes import LANES
 
 GROUPS, MOST_TEMPLATES, CHUNKS, REPEATS, DISMISSAL = 4, 256, 2, 16, 0.01
 

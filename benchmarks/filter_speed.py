@@ -20,8 +20,8 @@ from benchmarks.common import describe_machine, one_detector, warm_up
 from benchmarks.filter_peer import run_matchedfilter
 from gwdask.cluster.local import local_client
 from gwdask.inspiral.bank import Bank
-from gwdask.inspiral.bank.files import read_bank, write_bank
-from gwdask.pipeline.matched_filter import filter_strain
+from gwdask.pipeline.inspiral.bank_files import read_bank, write_bank
+from gwdask.pipeline.inspiral.matched_filter import filter_strain
 from tests.inspiral.comparison import fit, whiten
 
 # PyCBC's speed hardly depends on the threshold or on the number of templates.

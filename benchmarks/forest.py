@@ -19,15 +19,17 @@ import gwdask
 from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.arrays import concatenate_rows, select_rows
 from gwdask.cluster.local import local_client
-from gwdask.files import save_table
-from gwdask.pipeline.features import Analysis, Singles, describe_triggers
-from gwdask.pipeline.forest import fit_on_all
-from gwdask.pipeline.inspiral_profile import Profile
-from gwdask.pipeline.qtransform import QTriggers
-from gwdask.pipeline.stage import Stage
-from gwdask.pipeline.tables import Q_TRIGGERS, TRIGGERS
-from gwdask.pipeline.training import Training
-from gwdask.pipeline.triggers import TriggerFile, Triggers
+from gwdask.io.files import save_table
+from gwdask.pipeline.data.qtransform import QTriggers
+from gwdask.pipeline.inspiral.analysis import Analysis
+from gwdask.pipeline.inspiral.forest.singles import Singles, describe_triggers
+from gwdask.pipeline.inspiral.forest.stage import fit_on_all
+from gwdask.pipeline.inspiral.forest.training import Training
+from gwdask.pipeline.inspiral.profile import Profile
+from gwdask.pipeline.inspiral.triggers import Triggers
+from gwdask.pipeline.storage.stage import Stage
+from gwdask.pipeline.storage.table import TriggerFile
+from gwdask.pipeline.storage.tables import Q_TRIGGERS, TRIGGERS
 from gwdask.ranking.features import FEATURES, LEAST_SNR
 
 DESCRIBED, NOISE, SIGNALS = 1_000_000, 500_000, 6100

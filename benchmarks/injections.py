@@ -13,16 +13,16 @@ import gwdask
 from benchmarks.common import describe_machine, peak_megabytes, warm_up
 from gwdask.cluster.local import local_client
 from gwdask.config.injections import FAINTEST_SNR
-from gwdask.inspiral.bank.files import read_bank
-from gwdask.pipeline.bank import obtain_bank
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.injection_recovery import FOUND_WITHIN, rank_injections
-from gwdask.pipeline.injection_windows import WINDOW
-from gwdask.pipeline.injections import analyse_injections
-from gwdask.pipeline.inspiral_plan import plan_inspiral
-from gwdask.pipeline.matched_filter import filter_strain
-from gwdask.pipeline.simulate import simulate
-from tests.significance.stored_triggers import classical_search, classically_scored
+from gwdask.pipeline.data.condition import condition
+from gwdask.pipeline.data.simulate import simulate
+from gwdask.pipeline.inspiral.bank import obtain_bank
+from gwdask.pipeline.inspiral.bank_files import read_bank
+from gwdask.pipeline.inspiral.injections import analyse_injections
+from gwdask.pipeline.inspiral.matched_filter import filter_strain
+from gwdask.pipeline.inspiral.plan import plan_inspiral
+from gwdask.pipeline.inspiral.recovery import FOUND_WITHIN, rank_injections
+from gwdask.pipeline.inspiral.windows import WINDOW
+from tests.pipeline.inspiral.stored_triggers import classical_search, classically_scored
 
 THRESHOLD = 5.5
 

@@ -25,18 +25,18 @@ from benchmarks.common import describe_machine
 from gwdask.burst.search import STANDARD
 from gwdask.cluster.tasks import Task, run_tasks
 from gwdask.inspiral.bank import Bank
-from gwdask.inspiral.bank.files import write_bank
-from gwdask.pipeline import stage as stages
-from gwdask.pipeline.burst_background import fold_rings
-from gwdask.pipeline.burst_lags import run_lags
-from gwdask.pipeline.burst_maps import make_maps
-from gwdask.pipeline.coincidence import Search
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.features import Analysis
-from gwdask.pipeline.inspiral_plan import plan_inspiral
-from gwdask.pipeline.inspiral_scores import Statistic, score_triggers, squared_reweighted_snr
-from gwdask.pipeline.matched_filter import filter_strain
-from gwdask.pipeline.qtransform import find_q_triggers
+from gwdask.pipeline.burst.background import fold_rings
+from gwdask.pipeline.burst.lags import run_lags
+from gwdask.pipeline.burst.maps import make_maps
+from gwdask.pipeline.data.condition import condition
+from gwdask.pipeline.data.qtransform import find_q_triggers
+from gwdask.pipeline.inspiral.analysis import Analysis
+from gwdask.pipeline.inspiral.bank_files import write_bank
+from gwdask.pipeline.inspiral.coincidence import Pairing
+from gwdask.pipeline.inspiral.matched_filter import filter_strain
+from gwdask.pipeline.inspiral.plan import plan_inspiral
+from gwdask.pipeline.inspiral.scores import Statistic, score_triggers, squared_reweighted_snr
+from gwdask.pipeline.storage import stage as stages
 from gwdask.signals.waveforms import Binaries
 from gwdask.significance.slides import YEAR, slide_seconds
 from gwdask.strain import discovery
@@ -128,7 +128,7 @@ def plan_stages(folder: Path, templates: int, days: int) -> None:
             scored = score_triggers(None, statistic, analysis, *arguments)
         with timed("Slides"):
             arguments = plan.ring, plan.slide_seconds, (), 8, folder / "slides"
-            search = Search(scored, whitened.detectors, *arguments)
+            search = Pairing(scored, whitened.detectors, *arguments)
             works = search._tasks(scored, range(1, len(plan.slide_seconds) + 1))
             parts = {own.tile.name: own.covering(partial(own.pairs, None)) for own in works}
             assert search.stage.run(None, parts) and search.seconds_by_combination.any()

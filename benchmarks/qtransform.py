@@ -20,8 +20,8 @@ from benchmarks.common import describe_machine, one_detector, peak_megabytes
 from gwdask.cluster.local import local_client
 from gwdask.config.conditioning import ConditioningSettings
 from gwdask.config.qtransform import QTransformSettings
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.qtransform import find_q_triggers
+from gwdask.pipeline.data.condition import condition
+from gwdask.pipeline.data.qtransform import find_q_triggers
 from gwdask.qtransform.tiling import place_rows
 
 SECONDS, REPEATS = 4100, 3

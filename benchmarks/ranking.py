@@ -17,8 +17,8 @@ import pandas as pd
 import gwdask
 from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.cluster.local import local_client
-from gwdask.pipeline import inspiral_ranking
-from gwdask.pipeline.compare import FARS, compare_injections
+from gwdask.pipeline.inspiral import ranking as inspiral_ranking
+from gwdask.pipeline.results.compare import FARS, compare_injections
 from gwdask.strain.store import StrainStore
 
 NOISES = {

@@ -19,10 +19,11 @@ from gwdask.arrays import Columns, concatenate_rows, select_rows
 from gwdask.cluster.local import local_client
 from gwdask.inspiral.coincidence import TRIGGER, coincidence_windows
 from gwdask.inspiral.terms import LIKELIHOOD, likelihood_terms
-from gwdask.pipeline.coincidence import Search
-from gwdask.pipeline.stage import Stage
-from gwdask.pipeline.tables import SCORED_TRIGGERS
-from gwdask.pipeline.triggers import TriggerFile, Triggers
+from gwdask.pipeline.inspiral.coincidence import Pairing
+from gwdask.pipeline.inspiral.triggers import Triggers
+from gwdask.pipeline.storage.stage import Stage
+from gwdask.pipeline.storage.table import TriggerFile
+from gwdask.pipeline.storage.tables import SCORED_TRIGGERS
 from gwdask.significance.slides import YEAR, build_ring
 
 DETECTORS = ["H1", "L1"]
@@ -117,12 +118,12 @@ def measure(client, case: Case, folder: Path) -> str:
     bank = {"sigma": ones, "bandwidth": 50 * ones, "mean_frequency": 100 * ones}
     windows = coincidence_windows(DETECTORS, np.full(case.templates, 0.005))
     terms = likelihood_terms(LIKELIHOOD, DETECTORS, windows, bank | {"log_prior": 0 * ones[:, 0]})
-    events = Search(triggers, DETECTORS, ring, seconds, terms, 8, folder / "events").find(client)
+    events = Pairing(triggers, DETECTORS, ring, seconds, terms, 8, folder / "events").find(client)
     in_client = time.thread_time() - began
     peak = peak_megabytes(client)
     return (
         f"{len(triggers):,} triggers, {len(events.rates.far):,} events, {len(seconds):,} slides, "
-        f"{seconds.sum() / YEAR:.4g} years; CPU seconds: {events.search.stage.cpu_seconds():.1f} "
+        f"{seconds.sum() / YEAR:.4g} years; CPU seconds: {events.pairing.stage.cpu_seconds():.1f} "
         f"in tasks, {in_client:.1f} in the client; the worker's peak: {peak:.0f} MB"
     )
 

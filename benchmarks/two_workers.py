@@ -16,7 +16,7 @@ import scipy.fft
 import gwdask
 from benchmarks.common import describe_machine, peak_megabytes
 from gwdask.cluster.local import local_client
-from gwdask.files import file_sizes
+from gwdask.io.files import file_sizes
 
 WARM_UP = {
     "simulation.duration": 1200,

@@ -14,9 +14,9 @@ from gwdask.cli.main import app
 from gwdask.config.deployment import BatchDeployment, KubernetesDeployment
 from gwdask.config.keys import dotted_keys
 from gwdask.config.section import Section
-from gwdask.pipeline.run_folder import FORMAT_VERSION
-from gwdask.pipeline.summary import SUMMARY_KEYS
-from gwdask.pipeline.tables import TABLES
+from gwdask.pipeline.results.summary import SUMMARY_KEYS
+from gwdask.pipeline.storage.run_folder import FORMAT_VERSION
+from gwdask.pipeline.storage.tables import TABLES
 
 _MARK = "<!-- `python docs/generate.py` writes the rest of this page. -->\n"
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}

@@ -46,7 +46,7 @@ if TYPE_CHECKING:
         unblind,
     )
     from gwdask.config.load import load_config
-    from gwdask.pipeline.run_folder import Run
+    from gwdask.pipeline.storage.run_folder import Run
 else:
     # Imported on first use, so that `gwdask --help` is quick.
     def __getattr__(name: str) -> Any:

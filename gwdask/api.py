@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from gwdask.config.load import ConfigSource, load_config
 from gwdask.errors import FULL, InputError, ResourceError
-from gwdask.files import replacing
-from gwdask.paths import Location, PathLike, check_writable, full_path, locate
-from gwdask.pipeline.run_folder import Run, check_folder
+from gwdask.io.files import replacing
+from gwdask.io.paths import Location, PathLike, check_writable, full_path, locate
+from gwdask.pipeline.storage.run_folder import Run, check_folder
 from gwdask.strain.given import Strain, as_paths
 
 if TYPE_CHECKING:
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from gwdask.cluster.watch import Status
     from gwdask.config.deployment import DeploymentSource
     from gwdask.config.run import Config
+    from gwdask.pipeline.data.scan import Scan
     from gwdask.pipeline.estimate import Estimate
-    from gwdask.pipeline.explain import Explanation
-    from gwdask.pipeline.scan import Scan
+    from gwdask.pipeline.results.explain import Explanation
     from gwdask.strain.open_data import Order, Time
     from gwdask.strain.store import StrainStore
 
@@ -79,7 +79,7 @@ def run(
 
         venue = _venue(workers, cluster, scheduler, client)
         if order := _order(strain, event, span):
-            from gwdask.pipeline.fetch import fetch_files
+            from gwdask.pipeline.data.fetch import fetch_files
 
             loaded = load_config(
                 loaded, {"conditioning.span": loaded.conditioning.span or order.span}
@@ -181,7 +181,7 @@ def ingest(
     `channels` chooses among those of a detector's files.
     """
     target, chosen = _store_folder(out), [channels] if isinstance(channels, str) else list(channels)
-    from gwdask.pipeline import ingest as stage
+    from gwdask.pipeline.data import ingest as stage
 
     with as_paths(paths) as sources:
         stage.check_sources(sources, chosen)
@@ -202,8 +202,8 @@ def fetch(
 
     `what` is an event's name, for 4,096 or so many `seconds` round it; or two GPS times or dates.
     """
-    from gwdask.pipeline import ingest as stage
-    from gwdask.pipeline.fetch import fetch_files
+    from gwdask.pipeline.data import ingest as stage
+    from gwdask.pipeline.data.fetch import fetch_files
     from gwdask.strain.open_data import order_for
 
     target, venue = _store_folder(out), _venue(workers, None, None, client)
@@ -233,7 +233,7 @@ def explain(
     run: Run | PathLike | Location, gps: float | str, *, window: float = 0.5
 ) -> Explanation:
     """What a run saw within `window` seconds of a time or an event, and why it ranks so."""
-    from gwdask.pipeline import explain as stage
+    from gwdask.pipeline.results import explain as stage
 
     return stage.explain(_as_run(run), gps, window)
 
@@ -252,7 +252,7 @@ def simulate(
 ) -> StrainStore:
     """Write the noise and signals of the configuration's `simulation` to a store at `out`."""
     simulation, target = load_config(config, settings).simulation, _store_folder(out)
-    from gwdask.pipeline import simulate as stage
+    from gwdask.pipeline.data import simulate as stage
 
     stage.check_simulation(simulation)
     with _watched(_venue(workers, cluster, scheduler, client), [target]) as dask:
@@ -274,8 +274,8 @@ def bank(
     inspiral, target = load_config(config, settings).inspiral, full_path(out)
     check_writable(target.parent)
     from gwdask.cluster.progress import say
-    from gwdask.inspiral.bank.files import is_own_bank, read_bank, read_record, write_bank
-    from gwdask.pipeline.bank import obtain_bank, read_verification
+    from gwdask.pipeline.inspiral.bank import obtain_bank, read_verification
+    from gwdask.pipeline.inspiral.bank_files import is_own_bank, read_bank, read_record, write_bank
 
     if target.exists() and not is_own_bank(target):
         raise InputError(f"{target} exists and is not a bank of gwdask's. Choose another name.")
@@ -303,7 +303,7 @@ def scan(
     config, gps = load_config({"conditioning": {"gate_snr": None}}, settings), float(gps)
     target = full_path(f"scan-{gps:.3f}.png" if out is None else out)
     check_writable(target.parent)
-    from gwdask.pipeline import scan as stage
+    from gwdask.pipeline.data import scan as stage
 
     shown = stage.DURATIONS if durations is None else sorted(set(durations))
     with as_paths(paths) as sources:
@@ -321,7 +321,7 @@ def compare(
 
     `fars` are the thresholds, per year: by default one a month and one a year.
     """
-    from gwdask.pipeline.compare import FARS, compare_runs
+    from gwdask.pipeline.results.compare import FARS, compare_runs
 
     return compare_runs(_as_run(first), _as_run(second), FARS if fars is None else list(fars))
 
@@ -342,7 +342,7 @@ def export(
     """
     target = full_path(out)
     check_writable(target.parent)
-    from gwdask.pipeline.exports import export_run
+    from gwdask.pipeline.results.exports import export_run
 
     export_run(_as_run(run), format, target, event, detector)
     return target
@@ -361,7 +361,7 @@ def rank(
 
     The table, best first, is also written to the new file `out`, as CSV or Parquet.
     """
-    from gwdask.pipeline.foreign_scores import score_foreign
+    from gwdask.pipeline.inspiral.forest.foreign_scores import score_foreign
 
     target = None if out is None else full_path(out)
     if target and (target.exists() or target.suffix not in (".csv", ".parquet")):

@@ -1,6 +1,7 @@
-"""Names for the array types that cross module boundaries."""
+"""The array types that cross module boundaries, and small operations on them."""
 
 import hashlib
+import math
 from typing import Any
 
 import numpy as np
@@ -41,3 +42,27 @@ def phasors(turns: Floats) -> Complexes:
     values = np.empty(angles.shape, np.complex64)
     values.real, values.imag = np.cos(angles), np.sin(angles)
     return values
+
+
+def even_parts[Item](items: list[Item], most: int) -> list[list[Item]]:
+    """The fewest runs of at most `most` items, as equal as can be."""
+    return equal_parts(items, math.ceil(len(items) / most))
+
+
+def equal_parts[Item](items: list[Item], count: int) -> list[list[Item]]:
+    """So many runs of them."""
+    return [
+        items[len(items) * part // count : len(items) * (part + 1) // count]
+        for part in range(count)
+    ]
+
+
+def inside(times: Floats, edges: Floats) -> Booleans:
+    """Which `times` lie in the segments whose starts and ends, in turn, are `edges`."""
+    return np.asarray(np.searchsorted(edges, times, side="right") % 2, bool)
+
+
+def nearest_row(table: Columns, gps: float) -> dict[str, Any]:
+    """The one whose `gps` is nearest."""
+    row = abs(table["gps"] - gps).argmin()
+    return {name: own[row] for name, own in table.items()}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwdask.arrays import Booleans, Floats, Integers
-from gwdask.compiled import kernel, leaf
+from gwdask.kernels.compiled import kernel, leaf
 
 
 def loudest_within(

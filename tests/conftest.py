@@ -6,7 +6,8 @@ from hypothesis import settings
 from selenium import webdriver
 
 from gwdask.cluster.local import local_client
-from gwdask.pipeline import event_pages, sky_maps
+from gwdask.pipeline.inspiral import sky_maps
+from gwdask.pipeline.results import event_pages
 from tests.cluster.servers import program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

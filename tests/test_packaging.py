@@ -10,7 +10,7 @@ from pathlib import Path
 from hatchling.builders.sdist import SdistBuilder
 from hatchling.builders.wheel import WheelBuilder
 
-from gwdask.paths import PRESETS
+from gwdask.io.paths import PRESETS
 
 ROOT = Path(__file__).parents[1]
 

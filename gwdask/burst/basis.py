@@ -9,8 +9,8 @@ from scipy import fft
 
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst import wdm
-from gwdask.compiled import leaf
-from gwdask.lanes import LANES, aligned_zeros
+from gwdask.kernels.compiled import leaf
+from gwdask.kernels.lanes import LANES, aligned_zeros
 
 FEWEST_BANDS = 8
 DELAYS_IN_SAMPLE = 4

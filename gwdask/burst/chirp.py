@@ -7,7 +7,7 @@ import lal
 import numpy as np
 
 from gwdask.arrays import Floats
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 _REFERENCE = 128.0
 # The slope per second for a chirp mass of one solar mass.

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import leaf
-from gwdask.lanes import LANES, any_greater, if_greater, larger, load, spread
+from gwdask.kernels.compiled import leaf
+from gwdask.kernels.lanes import LANES, any_greater, if_greater, larger, load, spread
 
 
 class Correlation(NamedTuple):

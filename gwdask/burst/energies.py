@@ -5,7 +5,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis, overlap
 from gwdask.burst.likelihood import Fit
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 MEASURES = (
     "rho", "coherent_energy", "chisq", "correlation", "subnetwork_correlation", "norm",

@@ -9,8 +9,8 @@ from scipy.special import gammainccinv
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst import wdm
 from gwdask.burst.basis import DELAYS_IN_SAMPLE, Basis, with_fewer_delays
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, larger, load, multiply, root, spread, store
+from gwdask.kernels.compiled import kernel, leaf
+from gwdask.kernels.lanes import LANES, larger, load, multiply, root, spread, store
 
 STEP = 1 / 8
 """A map holds the root of the standardised energy, in whole steps of this size, in a byte."""

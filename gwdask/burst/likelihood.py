@@ -22,8 +22,8 @@ from gwdask.burst.polarisation import (
 from gwdask.burst.promise import promising_points
 from gwdask.burst.sky import Sky
 from gwdask.burst.subnetwork import ACTIVE_ENERGY
-from gwdask.compiled import ZERO, kernel, leaf
-from gwdask.lanes import LANES, Vector, if_greater, larger, spread, store, total
+from gwdask.kernels.compiled import ZERO, kernel, leaf
+from gwdask.kernels.lanes import LANES, Vector, if_greater, larger, spread, store, total
 
 # Two detectors are held to one polarisation, and more must be free to fit the second.
 _GAMMA_OF_PAIR, _GAMMA_OF_NETWORK = 1.0, 0.7

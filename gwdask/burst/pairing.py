@@ -9,8 +9,17 @@ from gwdask.burst.excess import STEP
 from gwdask.burst.pixels import NOISE_ENERGY, shared_energy
 from gwdask.burst.seeds import CENTRE, DETECTOR, FIRST_ROW, LEVEL, Seeds
 from gwdask.burst.stretch import MARGIN
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, Vector, any_greater, if_greater, load_bytes, prefetch, spread, store
+from gwdask.kernels.compiled import kernel, leaf
+from gwdask.kernels.lanes import (
+    LANES,
+    Vector,
+    any_greater,
+    if_greater,
+    load_bytes,
+    prefetch,
+    spread,
+    store,
+)
 
 TICKS_IN_SECOND = 16
 SHARED_UNIT = 4

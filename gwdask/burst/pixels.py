@@ -7,8 +7,8 @@ import numpy as np
 
 from gwdask.arrays import Integers
 from gwdask.burst.excess import STEP
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import Vector
+from gwdask.kernels.compiled import kernel, leaf
+from gwdask.kernels.lanes import Vector
 
 NOISE_ENERGY = 2.32
 """The standardised energy from which a detector takes part in a pixel."""

@@ -2,8 +2,8 @@
 
 from gwdask.arrays import Floats, Integers
 from gwdask.burst.sky import Sky
-from gwdask.compiled import leaf
-from gwdask.lanes import LANES, Vector, if_greater, larger, load, root, spread, store
+from gwdask.kernels.compiled import leaf
+from gwdask.kernels.lanes import LANES, Vector, if_greater, larger, load, root, spread, store
 
 TINY = 1e-9
 _DELTA = 0.5

@@ -17,8 +17,8 @@ from gwdask.burst.polarisation import (
 )
 from gwdask.burst.sky import Sky
 from gwdask.burst.subnetwork import ACTIVE_ENERGY
-from gwdask.compiled import ZERO, kernel, leaf
-from gwdask.lanes import LANES, Vector, if_greater, larger, load, spread, store, total
+from gwdask.kernels.compiled import ZERO, kernel, leaf
+from gwdask.kernels.lanes import LANES, Vector, if_greater, larger, load, spread, store, total
 
 # One block of points in so many is tried first, and the others only beside one near the best.
 # Three detectors have the most points for each that they can tell apart.

@@ -19,7 +19,7 @@ from gwdask.burst.stretch import (
 )
 from gwdask.burst.subnetwork import ACTIVE_ENERGY, active_rows, passes_subnetwork
 from gwdask.burst.superclusters import gather_clusters, group_clusters, order_saturated
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 
 class Network(NamedTuple):

@@ -16,8 +16,8 @@ from gwdask.burst.pairing import SEED_BITS, SHARED_BITS, SHARED_UNIT, TICK_BITS,
 from gwdask.burst.reconstruction import Network
 from gwdask.burst.seeds import DETECTOR, END, FIRST_ROW, LEADING, LEVEL, START, Seeds, find_seeds
 from gwdask.burst.stretch import Stretch, delayed_amplitudes
-from gwdask.compiled import ZERO, kernel, leaf
-from gwdask.lanes import prefetch
+from gwdask.kernels.compiled import ZERO, kernel, leaf
+from gwdask.kernels.lanes import prefetch
 
 # Seconds. Windows that follow each other so closely are joined, up to the longest.
 _WINDOW_GAP, _LONGEST_WINDOW = 0.5, 32

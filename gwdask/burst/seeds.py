@@ -9,7 +9,7 @@ from gwdask.burst.basis import PAD, Basis
 from gwdask.burst.excess import STEP
 from gwdask.burst.pixels import NOISE_ENERGY, join_pixels
 from gwdask.burst.stretch import Stretch
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 _PIXEL_ENERGY = 4.0
 _LEADING_PIXELS = 16

@@ -9,7 +9,7 @@ from scipy import fft
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst import wdm
 from gwdask.burst.basis import Basis
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 UPSAMPLING = 4
 # Of a pixel's duration: its waveform is left so much room on each side.

@@ -7,8 +7,8 @@ import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import FEWEST_BANDS, Basis, fill_basebands
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, load, multiply, prefetch, spread, store
+from gwdask.kernels.compiled import kernel, leaf
+from gwdask.kernels.lanes import LANES, load, multiply, prefetch, spread, store
 
 MARGIN = 8
 """The seconds at each end of a stretch in which no event may be looked for."""

@@ -6,8 +6,8 @@ from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import Basis, overlap
 from gwdask.burst.sky import Sky
 from gwdask.burst.stretch import amplitudes_at
-from gwdask.compiled import kernel, leaf
-from gwdask.lanes import LANES, any_greater, if_greater, larger, load, spread, total
+from gwdask.kernels.compiled import kernel, leaf
+from gwdask.kernels.lanes import LANES, any_greater, if_greater, larger, load, spread, total
 
 ACTIVE_ENERGY = 2 * 1.7**2
 """For each detector with data, the energy of both quadratures from which a pixel is active."""

@@ -6,7 +6,7 @@ from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.burst.basis import PAD, Basis
 from gwdask.burst.pixels import root_of, select_clusters
 from gwdask.burst.stretch import pixel_energy
-from gwdask.compiled import ZERO, kernel, leaf
+from gwdask.kernels.compiled import ZERO, kernel, leaf
 
 MOST_PIXELS = 300
 _FEWEST_PIXELS = 3

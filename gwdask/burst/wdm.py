@@ -52,13 +52,6 @@ def quadratures(coefficients: Complexes) -> tuple[Floats, Floats]:
     return np.where(even, scaled.real, scaled.imag), np.where(even, -scaled.imag, scaled.real)
 
 
-def from_quadratures(first: Floats, second: Floats) -> Complexes:
-    """The reverse of `quadratures`. Twice one of them, with zeros for the other, inverts too."""
-    coefficients = np.where(_even(first.shape), first - 1j * second, second + 1j * first)
-    coefficients[[0, -1]] *= np.sqrt(2)
-    return coefficients
-
-
 def basebands(spectrum: Complexes, bands: int) -> Complexes:
     """From a real transform, the coefficients with k counted from the series' start.
 

@@ -8,7 +8,7 @@ import typer
 
 import gwdask
 from gwdask.errors import RESUMABLE, InputError, ResourceError
-from gwdask.paths import PRESETS
+from gwdask.io.paths import PRESETS
 
 _INTERRUPTED = 130
 

@@ -23,8 +23,8 @@ from gwdask.cluster.local import DASHBOARD, LOOPBACK, any_dashboard_port
 from gwdask.cluster.workers import RETIREMENT
 from gwdask.config.deployment import BatchDeployment
 from gwdask.errors import InputError
-from gwdask.locks import holding, is_held
-from gwdask.paths import cache_folder
+from gwdask.io.locks import holding, is_held
+from gwdask.io.paths import cache_folder
 
 # On being imported, it would make Ctrl-C end the process in silence, as if with success.
 with patch("signal.signal"):

@@ -19,7 +19,7 @@ from gwdask.cluster.watch import current_status, publishing
 from gwdask.cluster.workers import check_scheduler, check_workers
 from gwdask.config.deployment import BatchDeployment, DeploymentSource, load_deployment
 from gwdask.errors import InputError
-from gwdask.paths import Location
+from gwdask.io.paths import Location
 
 
 class Venue:

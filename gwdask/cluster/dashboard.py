@@ -1,10 +1,8 @@
 """gwdask's page in Dask's dashboard. The scheduler serves it, from what the command last sent."""
 
 import math
-from functools import cache
 from typing import Any
 
-import jinja2
 import numpy as np
 from distributed import Client, Scheduler
 from tornado.web import RequestHandler
@@ -12,6 +10,7 @@ from tornado.web import RequestHandler
 from gwdask.cluster import standing
 from gwdask.cluster.supervision import supervisor_of
 from gwdask.cluster.watch import BackgroundStatus, Status
+from gwdask.io.templates import page_template
 
 PAGE = "gwdask"
 
@@ -48,16 +47,8 @@ class _Page(RequestHandler):
 
     def get(self) -> None:
         status = Status.model_validate(self._scheduler.get_metadata([PAGE], {}))
-        self.write(_template().render(status=status, pages=self._pages, words=standing, plot=_plot))
-
-
-@cache
-def _template() -> jinja2.Template:
-    loader = jinja2.PackageLoader("gwdask.cluster", ".")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    return environment.get_template("dashboard.html.jinja")
+        page = page_template("gwdask.cluster", "dashboard")
+        self.write(page.render(status=status, pages=self._pages, words=standing, plot=_plot))
 
 
 def _plot(background: BackgroundStatus) -> dict[str, Any] | None:

@@ -16,9 +16,9 @@ from gwdask.cluster.progress import say
 from gwdask.cluster.supervision import Supervisor, supervisor_of
 from gwdask.cluster.workers import require_installation
 from gwdask.errors import FULL, InputError, ResourceError
-from gwdask.files import draft_of, witnessed
 from gwdask.installation import describe_installation
-from gwdask.paths import Location
+from gwdask.io.files import draft_of, witnessed
+from gwdask.io.paths import Location
 
 # The scheduler holds so many tasks, or so many for each worker, however many there are to do.
 _IN_FLIGHT, _IN_FLIGHT_FOR_A_WORKER = 1024, 3

@@ -11,7 +11,7 @@ from distributed import Client, Status, Worker
 
 from gwdask.errors import InputError
 from gwdask.installation import describe_installation
-from gwdask.paths import Location
+from gwdask.io.paths import Location
 
 ONE_THREAD = dict.fromkeys(
     ["MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"

@@ -19,7 +19,7 @@ from gwdask.config.keys import explain, suggest
 from gwdask.config.section import FullPath, Section, as_list
 from gwdask.config.syntax import read_settings
 from gwdask.errors import InputError
-from gwdask.paths import PathLike, full_path
+from gwdask.io.paths import PathLike, full_path
 
 DeploymentSource = PathLike | Mapping[str, Any]
 """A YAML file, or what one holds."""

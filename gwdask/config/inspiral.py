@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from gwdask.config.bank import BankDescription
 from gwdask.config.section import Approximant, FullPath, Section, as_list
-from gwdask.paths import full_path
+from gwdask.io.paths import full_path
 
 
 def _kind_of_bank(bank: Any) -> str:

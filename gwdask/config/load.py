@@ -12,7 +12,7 @@ from gwdask.config.run import Config
 from gwdask.config.section import PSD, Section, as_list
 from gwdask.config.syntax import parse_yaml, read_settings
 from gwdask.errors import InputError
-from gwdask.paths import PRESETS, full_path
+from gwdask.io.paths import PRESETS, full_path
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 """A preset's name, the path of a YAML file, what such a file holds, or a configuration."""

@@ -13,7 +13,7 @@ from pydantic import (
     field_validator,
 )
 
-from gwdask.paths import full_path
+from gwdask.io.paths import full_path
 
 
 class Section(BaseModel):

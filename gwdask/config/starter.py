@@ -10,7 +10,7 @@ from gwdask.config.keys import suggest
 from gwdask.config.load import load_config
 from gwdask.config.section import Section
 from gwdask.errors import InputError
-from gwdask.paths import PRESETS
+from gwdask.io.paths import PRESETS
 
 _LINK = re.compile(r"\[([^]]+)\]\([^)]+\)")
 

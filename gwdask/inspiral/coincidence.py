@@ -16,8 +16,8 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats, Integers, select_rows
 from gwdask.clustering import first_from, loudest_within
-from gwdask.compiled import kernel, leaf
 from gwdask.inspiral.terms import Member, Terms, further_term, pair_term
+from gwdask.kernels.compiled import kernel, leaf
 from gwdask.significance.slides import EVENT_WINDOW, SECOND
 
 PARTNER, TRIGGER, SEED = range(3)

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from gwdask.arrays import Complexes, Floats, Integers
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 LEAST_TOTAL_MASS = 30.0
 """Solar masses."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Columns, Floats, Integers
-from gwdask.compiled import leaf
 from gwdask.inspiral import agreement
 from gwdask.inspiral.agreement import DELAYS, PHASES, RATIOS, SignalDensity, draw_arrivals
+from gwdask.kernels.compiled import leaf
 from gwdask.significance.slides import SECOND
 
 QUADRATURE, PRODUCTION, LIKELIHOOD = range(3)

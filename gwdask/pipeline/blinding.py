@@ -12,19 +12,19 @@ from gwdask.config.load import load_config, portable
 from gwdask.config.run import Config
 from gwdask.config.section import PSD
 from gwdask.errors import InputError
-from gwdask.files import write_json
-from gwdask.paths import Location, locate
-from gwdask.pipeline.ingest import can_ingest_again
-from gwdask.pipeline.run_folder import BLINDING, Run, holds_run
+from gwdask.io.files import write_json
+from gwdask.io.paths import Location, locate
+from gwdask.pipeline.data.ingest import can_ingest_again
+from gwdask.pipeline.searches import SEARCHES
+from gwdask.pipeline.storage.run_folder import BLINDING, Run, holds_run
 from gwdask.strain.store import StrainStore, store_attributes
 
 _FORMAT_VERSION = 1
-_SEARCH_FOLDERS = ("inspiral", "burst", "imbh")
 
 
 def check_blinding(run: Run, config: Config) -> None:
     """Raise `InputError` if it is too late to be blind in this folder."""
-    searched = any((run.folder / name).exists() for name in _SEARCH_FOLDERS)
+    searched = any((run.folder / name).exists() for kind in SEARCHES for name in kind.folders)
     if config.blind and searched and not run.blinding:
         raise InputError(
             f"{run.folder} holds a run that was not blind. Choose a new folder for a blind one."

@@ -9,14 +9,14 @@ from pydantic import ValidationError
 
 from gwdask.cluster.watch import Status, publishing, watching
 from gwdask.errors import InputError
-from gwdask.files import file_sizes, remove_tree, write_json
-from gwdask.locks import is_held
-from gwdask.paths import Location
-from gwdask.pipeline.ingest import can_ingest_again
-from gwdask.pipeline.receipts import RECEIPTS
-from gwdask.pipeline.run_folder import LOCK, Run, claim, holds_run, keyed_folders
-from gwdask.pipeline.stage import discard
-from gwdask.pipeline.tables import TABLES
+from gwdask.io.files import file_sizes, remove_tree, write_json
+from gwdask.io.locks import is_held
+from gwdask.io.paths import Location
+from gwdask.pipeline.data.ingest import can_ingest_again
+from gwdask.pipeline.storage.receipts import RECEIPTS
+from gwdask.pipeline.storage.run_folder import LOCK, Run, claim, holds_run, keyed_folders
+from gwdask.pipeline.storage.stage import discard
+from gwdask.pipeline.storage.tables import TABLES
 from gwdask.strain.layout import MEMBERS
 from gwdask.strain.store import store_attributes
 

@@ -14,15 +14,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from gwdask.arrays import Booleans, Floats, Integers
-from gwdask.compiled import kernel
-from gwdask.inspiral.filter.transform import (
+from gwdask.kernels.compiled import kernel
+from gwdask.kernels.lanes import LANES, aligned_zeros, if_greater, load, spread, store, total
+from gwdask.kernels.transform import (
     POINT,
     inverse_transform,
     load_point,
     plan_transform,
     store_point,
 )
-from gwdask.lanes import LANES, aligned_zeros, if_greater, load, spread, store, total
 from gwdask.qtransform.tiling import Row
 
 REACH = 8

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwdask.arrays import Booleans, Columns, Floats, select_rows
-from gwdask.compiled import kernel
-from gwdask.lanes import LANES, any_greater, load
+from gwdask.kernels.compiled import kernel
+from gwdask.kernels.lanes import LANES, any_greater, load
 from gwdask.qtransform.energies import TICKS, tile_energies
 from gwdask.qtransform.tiling import Row
 

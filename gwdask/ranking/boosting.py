@@ -1,18 +1,17 @@
 """The statistic of Mishra et al. (2021): XGBoost's probability that a burst is a signal."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
 from scipy.special import expit
 
 from gwdask.arrays import Columns, Floats, Integers
-from gwdask.paths import Location
+from gwdask.io.paths import Location
 from gwdask.ranking.boosters import Booster
-from gwdask.ranking.storage import Conditions, ModelFormat
+from gwdask.ranking.storage import Conditions, FoldsRecord, ModelFormat
 
 FORMAT = ModelFormat("boosting", 1, "burst/boosting.npz")
+Record = FoldsRecord[Conditions]
 FEATURES = (
     "eta0", "correlation", "norm", "coherent_share", "chisq", "duration", "bandwidth", "frequency",
     "chirp_mass", "chirp_ellipticity", "outer_amplitude", "scaled_quality", "line_share",
@@ -70,15 +69,6 @@ class Boosted(Booster):
     def importances(self) -> dict[str, float]:
         """Each feature's share of the fall in the loss."""
         return dict(zip(FEATURES, self.gain_shares().tolist(), strict=True))
-
-
-class Record(BaseModel):
-    """How a model was made."""
-
-    conditions: Conditions
-    folds: list[dict[str, Any]] = Field(min_length=1)
-    """For each sum of trees: its settings, and the numbers of `noise` and `signals`."""
-    versions: dict[str, str]
 
 
 @dataclass(frozen=True)

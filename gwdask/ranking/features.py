@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwdask.arrays import Columns, Floats, Integers, select_rows
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 from gwdask.significance.slides import microseconds
 
 VERSION = 2

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gwdask.arrays import Booleans, Floats, Integers
 
+BOTH_FOLDS = (0, 1)
 _GUARDS_IN_BLOCK = (10, 14)
 
 Split = tuple[Booleans, Booleans]

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 from igwn_segments import segment, segmentlist
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from gwdask.arrays import Columns
 from gwdask.errors import InputError
-from gwdask.files import load_table, replacing
-from gwdask.paths import Location
+from gwdask.io.files import load_table, replacing
+from gwdask.io.paths import Location
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,15 @@ class Conditions(BaseModel):
             )
             if set(run.origins) & set(self.origins) and (shared := abs(own & seen)):
                 yield f"it was trained on {shared:,} s of these {name} data, and would flatter them"
+
+
+class FoldsRecord[Trained: Conditions](BaseModel):
+    """How a model was made that has a sum of trees for each fold."""
+
+    conditions: Trained
+    folds: list[dict[str, Any]] = Field(min_length=1)
+    """For each: its settings, and the numbers of `noise` and of `signals` that it saw."""
+    versions: dict[str, str]
 
 
 def refuse_model(path: Location, objections: Iterator[str]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwdask.arrays import Columns, Floats, Integers, concatenate_rows
-from gwdask.compiled import kernel
+from gwdask.kernels.compiled import kernel
 
 # Rows that go through one tree before the next, so that both stay in cache.
 _ROWS_AT_ONCE = 4096

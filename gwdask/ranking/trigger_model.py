@@ -5,19 +5,18 @@ clean noise, and the trees say how many times higher it is in the trigger's surr
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from gwdask.arrays import Floats, Integers
 from gwdask.inspiral.ranking import gaussian_log_rate, gaussian_thresholds
-from gwdask.paths import Location
+from gwdask.io.paths import Location
 from gwdask.ranking.boosters import Booster
-from gwdask.ranking.model import Conditions
-from gwdask.ranking.storage import ModelFormat, refuse_model
+from gwdask.ranking.forest_model import Conditions
+from gwdask.ranking.storage import FoldsRecord, ModelFormat, refuse_model
 
 FORMAT = ModelFormat("ranking", 1, "inspiral/ranking.npz")
+Record = FoldsRecord[Conditions]
 # Seconds. Where the bank's Gaussian noise gets so rare, glitches that pass every test take over.
 _KNEE_INTERVAL = 30_000
 _TAIL_POWER = 15.0
@@ -48,15 +47,6 @@ def trees_share(margins: Floats, snr: Floats, corrected: Floats) -> Floats:
     """
     loud = np.interp(corrected, _FADING, (0, 1))
     return np.asarray((1 - loud) * np.minimum(margins, 0) + loud * 5 * np.log(snr / corrected))
-
-
-class Record(BaseModel):
-    """How a model was made."""
-
-    conditions: Conditions
-    folds: list[dict[str, Any]] = Field(min_length=1)
-    """For each sum of trees, the numbers of `noise` triggers and of `signals` that it saw."""
-    versions: dict[str, str]
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import jinja2
 import numpy as np
 import yaml
 
 from gwdask.arrays import Columns, select_rows
+from gwdask.io.templates import page_template
 from gwdask.report import text
 
 MOST_LISTED = 20
@@ -21,16 +21,16 @@ def render_page(
     summary: Mapping[str, Any],
     events: Columns,
     candidates: Columns,
-    bursts: Columns,
     figures: Mapping[str, bytes],
+    tables: Mapping[str, Sequence[Sequence[str]]],
     pages: Mapping[int, str],
 ) -> str:
     """The page's HTML. `figures` are SVG files, by name; any may be missing.
 
-    `bursts` are the columns of `BURST_CANDIDATES`, or none. `pages` are by row of the `events`.
+    `tables` are the searches' own. `pages` are by row of the `events`.
     """
     shown = max(MOST_LISTED * 2, max(pages, default=0) + 1)
-    return _template("index").render(
+    return page_template("gwdask.report", "index").render(
         summary=summary,
         finding=text.finding(events, summary),
         events=text.event_table(events, shown),
@@ -46,8 +46,7 @@ def render_page(
         rows_of=partial(text.candidate_rows, count=MOST_LISTED),
         statistics=text.STATISTICS,
         rankings=text.RANKINGS,
-        compared=text.comparison_table(bursts, MOST_LISTED) if summary["boosting"] else [],
-        known=text.known_table(summary),
+        tables=tables,
         gain_text=text.gain_text,
         detectors=list(summary["analysed_seconds"]),
         background=text.backgrounds(summary),
@@ -57,24 +56,13 @@ def render_page(
 
 
 def render_event(
-    summary: Mapping[str, Any], event: Columns, template: Mapping[str, Any] | None,
-    verdict: list[str], own: Sequence[Sequence[str]], shifts: str,
-    tables: Mapping[str, Sequence[Sequence[str]]], figures: Mapping[str, bytes],
-) -> str:  # fmt: skip
-    """The page of one row of `EVENTS`. `own` is the table of its `template`'s triggers."""
-    return _template("event").render(
-        summary=summary, row=text.event_table(event, 1), template=template, verdict=verdict,
-        own=own, shifts=shifts, tables=tables, figures=_embedded(figures),
-        inspiral_rankings=text.INSPIRAL_RANKINGS,
+    summary: Mapping[str, Any], event: Columns, figures: Mapping[str, bytes], **facts: Any
+) -> str:
+    """The page of one row of `EVENTS`. The `facts` are what was `seen`, and the searches' own."""
+    return page_template("gwdask.report", "event").render(
+        summary=summary, row=text.event_table(event, 1), figures=_embedded(figures),
+        inspiral_rankings=text.INSPIRAL_RANKINGS, **facts,
     )  # fmt: skip
-
-
-def _template(name: str) -> jinja2.Template:
-    loader = jinja2.PackageLoader("gwdask.report", ".")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    return environment.get_template(f"{name}.html.jinja")
 
 
 def _embedded(figures: Mapping[str, bytes]) -> dict[str, str]:

@@ -149,10 +149,10 @@ def finding(events: Columns, summary: Mapping[str, Any]) -> str:
     )
 
 
-def known_table(summary: Mapping[str, Any]) -> list[Sequence[str]]:
+def known_table(known: Mapping[str, Any]) -> list[Sequence[str]]:
     """Headings and a row for each of `burst.known_events`; or nothing if there are none."""
     rows: list[Sequence[str]] = []
-    for name, event in (summary["burst"] or {}).get("known_events", {}).items():
+    for name, event in known.items():
         if burst := event["burst"]:
             rows.append((name, f"{burst['eta0']:.1f}", *_both_rates(burst)))
         else:
@@ -222,7 +222,7 @@ def describe_results(events: Mapping[str, Any] | None, summary: Mapping[str, Any
     heading = "\n".join([heading, *describe_forest(summary), *describe_boosting(summary)])
     if events is None:
         return f"{heading}\nThe run is blind: `gwdask unblind` searches it for events."
-    known = aligned(known_table(summary))
+    known = aligned(known_table((summary["burst"] or {}).get("known_events", {})))
     table = event_table(events, MOST_EVENTS)
     if not table[1:]:
         return "\n".join([heading, "No events.", *known])

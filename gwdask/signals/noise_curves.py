@@ -12,7 +12,7 @@ import numpy as np
 from gwdask.arrays import Floats
 from gwdask.config.section import PSD
 from gwdask.errors import InputError
-from gwdask.text_tables import numeric_rows
+from gwdask.io.text_tables import numeric_rows
 
 # LALSimulation's name, and the hertz at which its table ends: it extrapolates wildly from there.
 _NAMED = {

@@ -14,7 +14,8 @@ from scipy.interpolate import CubicSpline
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
-from gwdask.text_tables import numeric_rows
+from gwdask.io.hdf5 import refusing_damage
+from gwdask.io.text_tables import numeric_rows
 
 LONGEST_RINGDOWN = 3.0
 """Seconds after a waveform's peak."""
@@ -109,11 +110,11 @@ def _read(path: Path, modified: int, size: int) -> Simulation | Series:
         if size > _LARGEST_TEXT:
             raise InputError(f"{path} is over {_LARGEST_TEXT >> 20} MB: too big for a waveform.")
         return _series(path)
-    try:
-        with h5py.File(path, "r") as file:
-            return _simulation(file)
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not a simulation in the LVC format: {error}") from None
+    with (
+        refusing_damage(lambda cause: f"{path} is not a simulation in the LVC format: {cause}"),
+        h5py.File(path, "r") as file,
+    ):
+        return _simulation(file)
 
 
 def _simulation(file: Any) -> Simulation:

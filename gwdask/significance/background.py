@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gwdask.arrays import Booleans, Floats, Integers
+from gwdask.arrays import Booleans, Columns, Floats, Integers, select_rows
 from gwdask.significance.slides import EVENT_WINDOW, SECOND, YEAR
 
 REMOVAL_RATE = 0.01
@@ -74,6 +74,10 @@ class Rates:
     def unknown(cls, count: int) -> Rates:
         """Zeros."""
         return cls(np.zeros(count), np.zeros(count, bool), 0, np.zeros(count))
+
+    def curve(self, ranks: Floats) -> Columns:
+        """The `far` at each `rank` that the background reaches, of those that these are of."""
+        return select_rows({"rank": ranks, "far": self.far}, ~self.is_limit)
 
 
 class Background:

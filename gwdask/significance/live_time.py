@@ -8,7 +8,7 @@ import numpy as np
 
 from gwdask.arrays import Integers
 from gwdask.clustering import first_from
-from gwdask.compiled import kernel, leaf
+from gwdask.kernels.compiled import kernel, leaf
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 from gwdask.arrays import Floats
 from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError
-from gwdask.paths import Location, PathLike, locate
+from gwdask.io.paths import Location, PathLike, locate
 from gwdask.strain.drafts import finish_interrupted_move, is_begun
 from gwdask.strain.formats import Format, cached_files, file_sources, format_of
 from gwdask.strain.frames import Sampling

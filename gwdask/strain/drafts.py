@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gwdask.errors import InputError
-from gwdask.files import read_json, remove_tree
-from gwdask.locks import holding
-from gwdask.paths import Location
+from gwdask.io.files import read_json, remove_tree
+from gwdask.io.locks import holding
+from gwdask.io.paths import Location
 from gwdask.strain.layout import (
     COMPLETION_MARK,
     DRAFT,

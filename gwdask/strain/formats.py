@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlparse
 import h5py
 
 from gwdask.errors import InputError
-from gwdask.paths import reachable
+from gwdask.io.paths import reachable
 from gwdask.strain import frames
 from gwdask.strain.hdf5 import hdf5_sources
 from gwdask.strain.sources import FileSource

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gwdask.errors import InputError
-from gwdask.paths import Location, PathLike, cache_folder, locate
+from gwdask.io.paths import Location, PathLike, cache_folder, locate
 
 if TYPE_CHECKING:
     from gwpy.timeseries import TimeSeries
@@ -54,7 +54,7 @@ def _flattened(strain: Any) -> Iterator[Any]:
 
 def _write(path: Path, series: list[tuple[str, Any]]) -> None:
     from gwdask.config.section import DETECTORS
-    from gwdask.hdf5_writing import new_hdf5
+    from gwdask.io.hdf5 import new_hdf5
 
     with new_hdf5(path) as file:
         for number, (name, own) in enumerate(series):

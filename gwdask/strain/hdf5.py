@@ -11,6 +11,7 @@ import h5py
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
+from gwdask.io.hdf5 import refusing_damage
 from gwdask.strain.masks import (
     INJECTIONS,
     QUALITY,
@@ -68,16 +69,13 @@ def hdf5_sources(path: Path, channels: Sequence[str]) -> list[FileSource]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
-    try:
-        with h5py.File(path, "r") as file:
-            yield file
-    except InputError:
-        raise
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        if "truncated file" in str(error):
-            raise InputError(f"{path} is truncated. Download or copy it again.") from error
-        cause = str(error).splitlines()[0][:160]
-        raise InputError(f"{path} is damaged or cannot be read: {cause}") from error
+    def refusal(cause: str) -> str:
+        if "truncated file" in cause:
+            return f"{path} is truncated. Download or copy it again."
+        return f"{path} is damaged or cannot be read: {cause}"
+
+    with refusing_damage(refusal), h5py.File(path, "r") as file:
+        yield file
 
 
 def _gwosc_source(path: Path, file: h5py.File) -> Hdf5Source:

@@ -10,7 +10,7 @@ from igwn_segments import segment, segmentlist
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
-from gwdask.text_tables import numeric_rows
+from gwdask.io.text_tables import numeric_rows
 
 Lists = Path | Mapping[Any, Path] | None
 """One file for all detectors, or one for each of some."""

@@ -23,8 +23,8 @@ from tenacity import RetryError
 
 from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError, ResourceError
-from gwdask.files import read_json, write_json
-from gwdask.paths import cache_folder
+from gwdask.io.files import read_json, write_json
+from gwdask.io.paths import cache_folder
 from gwdask.strain.layout import Span
 
 Time = int | float | str | datetime

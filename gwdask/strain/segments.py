@@ -9,7 +9,7 @@ from gwdask.arrays import Booleans
 from gwdask.strain.masks import INJECTIONS, QUALITY, STATE, Injections, Quality, State, true_runs
 from gwdask.strain.store import StrainStore
 
-Search = Literal["CBC", "BURST"]
+Categories = Literal["CBC", "BURST"]
 
 # Pulsar and stochastic injections last for months, and look like no transient.
 _NO_TRANSIENT_INJECTION = (
@@ -22,24 +22,26 @@ def present_segments(store: StrainStore, detector: str) -> segmentlist:
     return _segments(store, detector, store.mask_runs(detector)[1][STATE] != State.ABSENT)
 
 
-def science_segments(store: StrainStore, detector: str, search: Search) -> segmentlist:
+def science_segments(store: StrainStore, detector: str, categories: Categories) -> segmentlist:
     """The GPS seconds of valid data that pass the search's category 1."""
-    present, cuts, _ = _failures(store, detector, search)
+    present, cuts, _ = _failures(store, detector, categories)
     return _segments(store, detector, present & ~np.logical_or.reduce(list(cuts.values())))
 
 
-def veto_segments(store: StrainStore, detector: str, search: Search) -> segmentlist:
+def veto_segments(store: StrainStore, detector: str, categories: Categories) -> segmentlist:
     """The GPS seconds that fail the search's category 2, or hold a transient hardware injection."""
-    present, _, vetoes = _failures(store, detector, search)
+    present, _, vetoes = _failures(store, detector, categories)
     return _segments(store, detector, present & np.logical_or.reduce(list(vetoes.values())))
 
 
-def excluded_segments(store: StrainStore, detector: str, search: Search) -> dict[str, segmentlist]:
+def excluded_segments(
+    store: StrainStore, detector: str, categories: Categories
+) -> dict[str, segmentlist]:
     """The seconds of a detector's files that are not science or are vetoed, by reason.
 
     Each second is given the first reason that applies, and reasons with no seconds are left out.
     """
-    remaining, cuts, vetoes = _failures(store, detector, search)
+    remaining, cuts, vetoes = _failures(store, detector, categories)
     excluded = {}
     for reason, fails in (cuts | vetoes).items():
         if (remaining & fails).any():
@@ -49,7 +51,7 @@ def excluded_segments(store: StrainStore, detector: str, search: Search) -> dict
 
 
 def _failures(
-    store: StrainStore, detector: str, search: Search
+    store: StrainStore, detector: str, categories: Categories
 ) -> tuple[Booleans, dict[str, Booleans], dict[str, Booleans]]:
     """For each run: whether the detector has it; and by reason, whether it is cut or vetoed."""
     _, masks = store.mask_runs(detector)
@@ -60,11 +62,11 @@ def _failures(
     cuts = {
         "missing data": (masks[STATE] == State.INCOMPLETE) | fails(QUALITY, Quality.DATA),
         "flat data": masks[STATE] == State.FLAT,
-        f"fails {search} category 1": fails(QUALITY, Quality[f"{search}_CAT1"]),
+        f"fails {categories} category 1": fails(QUALITY, Quality[f"{categories}_CAT1"]),
     }
     vetoes = {
         "hardware injection": fails(INJECTIONS, _NO_TRANSIENT_INJECTION),
-        f"fails {search} category 2": fails(QUALITY, Quality[f"{search}_CAT2"]),
+        f"fails {categories} category 2": fails(QUALITY, Quality[f"{categories}_CAT2"]),
     }
     return masks[STATE] != State.ABSENT, cuts, vetoes
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
-from gwdask.paths import Location
+from gwdask.io.paths import Location
 from gwdask.strain.layout import Span
 from gwdask.strain.masks import STATE, Block, Masks, State, passing_masks, sample_states
 from gwdask.strain.segments import present_segments

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gwdask.arrays import Columns, Floats, Integers
 from gwdask.errors import InputError
-from gwdask.files import read_json
-from gwdask.paths import Location, PathLike, locate
+from gwdask.io.files import read_json
+from gwdask.io.paths import Location, PathLike, locate
 from gwdask.strain.layout import (
     COMPLETION_MARK,
     DRAFT,

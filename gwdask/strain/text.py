@@ -12,10 +12,10 @@ import numpy as np
 
 from gwdask.arrays import Floats
 from gwdask.errors import InputError
+from gwdask.io.text_tables import fields_of, is_heading, is_number
 from gwdask.strain.masks import Masks, passing_masks
 from gwdask.strain.series import briefly_kept, detector_of, place
 from gwdask.strain.sources import FileSource
-from gwdask.text_tables import fields_of, is_heading, is_number
 
 _RATE = re.compile(r"has (\d+) samples per second")
 _START = re.compile(r"starting GPS (\d+) duration (\d+)")

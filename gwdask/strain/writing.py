@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from gwdask.arrays import Columns
-from gwdask.files import file_sizes, read_json
-from gwdask.paths import Location
+from gwdask.io.files import file_sizes, read_json
+from gwdask.io.paths import Location
 from gwdask.strain.layout import (
     COMPLETION_MARK,
     FORMAT,

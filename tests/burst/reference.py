@@ -5,9 +5,9 @@ from scipy.sparse.csgraph import connected_components
 
 from gwdask.burst.reconstruction import reconstruct_windows
 from gwdask.burst.stretch import MARGIN, Stretch
-from gwdask.pipeline.burst_maps import make_maps
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.simulate import simulated_strain
+from gwdask.pipeline.burst.maps import make_maps
+from gwdask.pipeline.data.condition import condition
+from gwdask.pipeline.data.simulate import simulated_strain
 
 
 def simulated_maps(client, config, folder):

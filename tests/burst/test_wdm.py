@@ -27,8 +27,7 @@ def test_each_quadrature_is_an_orthonormal_basis(bands, seed):
     ours, theirs = (wdm.quadratures(wdm.forward(series, bands)) for series in (one, other))
     for own, rival in zip(ours, theirs, strict=True):
         assert np.sum(own * rival) == pytest.approx(one @ other, abs=1e-9)
-    alone = wdm.from_quadratures(2 * ours[0], np.zeros_like(ours[1]))
-    np.testing.assert_allclose(wdm.inverse(alone), one, atol=1e-12)
+    assert all(np.sum(own**2) == pytest.approx(one @ one) for own in ours)
 
 
 @pytest.mark.parametrize("bands", [8, 512])

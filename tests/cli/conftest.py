@@ -8,7 +8,7 @@ import pytest
 import gwdask
 from gwdask.cli.main import main
 from gwdask.inspiral.bank import Bank
-from gwdask.inspiral.bank.files import write_bank
+from gwdask.pipeline.inspiral.bank_files import write_bank
 from gwdask.signals.waveforms import Binaries
 
 SETTINGS = """

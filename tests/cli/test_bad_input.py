@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import gwdask
-from gwdask.files import replacing
-from gwdask.pipeline.run_folder import claim
+from gwdask.io.files import replacing
+from gwdask.pipeline.storage.run_folder import claim
 
 START, RATE = 1_240_000_000, 1024
 

@@ -9,7 +9,7 @@ import pandas
 import pytest
 
 import gwdask
-from gwdask.pipeline.summary import SUMMARY_KEYS
+from gwdask.pipeline.results.summary import SUMMARY_KEYS
 
 RANKING = ["ranking", "slides", "ranking", "coincidence", "slides"]
 SEARCH = ["qtransform", "inspiral", "ranking", "partners", *RANKING, "features", "scoring"]

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import gwdask
-from gwdask.files import file_sizes
+from gwdask.io.files import file_sizes
 
 
 def test_a_dry_run_writes_nothing_and_foresees_the_data_and_the_background(

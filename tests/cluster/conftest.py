@@ -9,7 +9,7 @@ import yaml
 
 import gwdask
 from gwdask.inspiral.bank import Bank
-from gwdask.inspiral.bank.files import write_bank
+from gwdask.pipeline.inspiral.bank_files import write_bank
 from gwdask.signals.waveforms import Binaries
 
 MASSES = {"min_mass1": 20, "max_mass1": 40, "min_mass2": 20, "max_mass2": 40}

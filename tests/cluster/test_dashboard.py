@@ -10,8 +10,10 @@ import pytest
 from gwdask.cluster import watch
 from gwdask.cluster.connect import Venue
 from gwdask.cluster.progress import progress_bar
-from gwdask.pipeline.stage import Covering, Stage
+from gwdask.pipeline.storage.stage import Covering, Stage
 from tests.cluster.servers import until
+
+pytestmark = pytest.mark.validation
 
 
 def shows(browser, text):

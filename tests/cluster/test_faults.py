@@ -15,8 +15,10 @@ import gwdask
 from gwdask import ResourceError
 from gwdask.cli.main import main
 from gwdask.cluster.local import local_client
-from gwdask.pipeline.stage import Covering, Stage
+from gwdask.pipeline.storage.stage import Covering, Stage
 from tests.cluster.servers import until
+
+pytestmark = pytest.mark.validation
 
 
 def receipts(folder):
@@ -110,16 +112,16 @@ def test_a_damaged_store_is_repaired(search, client, copy, assert_undisturbed, n
 def test_damage_during_a_run_names_the_stage_the_detector_and_the_time(
     search, client, copy, assert_undisturbed, monkeypatch
 ):
-    from gwdask.pipeline import run
+    from gwdask.pipeline.inspiral import search as stage
 
     def damage(*arguments):
         halve(min(copy.glob("whitened/*/L1/*.f32")))
         return search_inspiral(*arguments)
 
     shutil.rmtree(copy / "qtransform")
-    search_inspiral = run.search_inspiral
+    search_inspiral = stage.search_inspiral
     with monkeypatch.context() as patch:
-        patch.setattr(run, "search_inspiral", damage)
+        patch.setattr(stage, "search_inspiral", damage)
         told = r"qtransform task for L1, GPS 12400000\d\d-1240000\d+, failed 3 times.*cut short"
         with pytest.raises(ResourceError, match=told):
             gwdask.run(search, out=copy, client=client)
@@ -155,7 +157,7 @@ def test_a_passing_failure_is_tried_again(client, tmp_path):
 
 def test_a_task_that_outlives_its_run_writes_nothing(client, tmp_path):
     def straggle():
-        from gwdask.files import write_json
+        from gwdask.io.files import write_json
 
         # As a later run with other settings would.
         Stage("test", tmp_path, "other").open()

@@ -12,7 +12,7 @@ import gwdask
 from gwdask import InputError
 from gwdask.cluster import workers
 from gwdask.cluster.connect import Venue
-from gwdask.pipeline.stage import Stage
+from gwdask.pipeline.storage.stage import Stage
 from tests.cluster.servers import free_ports, serving
 
 LOOPBACK = "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"

@@ -13,6 +13,8 @@ from tests.cluster import servers
 from tests.cluster.control_plane import Node, control_plane, get, kubectl
 from tests.cluster.servers import until
 
+pytestmark = pytest.mark.validation
+
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 MADE_BY_A_RUN = "daskclusters,daskworkergroups,deployments,services,secrets"
 

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 import gwdask
-from gwdask import InputError, locks
+from gwdask import InputError
 from gwdask.cluster.local import local_client
-from gwdask.paths import locate
+from gwdask.io import locks
+from gwdask.io.paths import locate
 from tests.cluster import servers
+
+pytestmark = pytest.mark.validation
 
 
 @pytest.fixture(scope="module")

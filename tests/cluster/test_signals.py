@@ -15,7 +15,7 @@ from pathlib import Path
 import gwdask
 from gwdask.cli.main import main
 from gwdask.cluster.local import local_client
-from gwdask.pipeline.stage import Stage
+from gwdask.pipeline.storage.stage import Stage
 
 print("script ran", flush=True)
 

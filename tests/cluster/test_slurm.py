@@ -15,9 +15,11 @@ import gwdask
 from gwdask import InputError, ResourceError
 from gwdask.cluster import batch, boosting, fleet
 from gwdask.cluster.connect import Venue
-from gwdask.pipeline.stage import Stage
+from gwdask.pipeline.storage.stage import Stage
 from tests.cluster import servers
 from tests.cluster.servers import output, until
+
+pytestmark = pytest.mark.validation
 
 DEPLOYMENTS = Path(__file__).parents[2] / "deployments"
 

@@ -6,7 +6,7 @@ import pytest
 
 from gwdask import InputError, load_config
 from gwdask.config.load import parse_changes
-from gwdask.paths import PRESETS
+from gwdask.io.paths import PRESETS
 
 TEXT = "preset: nsbh  # 1 M☉ and up\ninspiral:\n  f_low: 25\nsimulation:\n  duration: 1000\n"
 MEANT = {"inspiral.f_low": 25, "simulation.duration": 1000}

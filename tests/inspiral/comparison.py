@@ -6,8 +6,8 @@ import scipy.fft
 
 from gwdask.config.conditioning import ConditioningSettings
 from gwdask.inspiral.templates import chirp_time, fit_templates
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.matched_filter import filter_strain
+from gwdask.pipeline.data.condition import condition
+from gwdask.pipeline.inspiral.matched_filter import filter_strain
 from tests.inspiral.reference_filter import reference_triggers, waveform
 
 # Seconds read beyond a chunk and its longest template.

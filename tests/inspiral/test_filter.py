@@ -15,7 +15,7 @@ from gwdask.inspiral.bank import Bank
 from gwdask.inspiral.bank.grid import join
 from gwdask.inspiral.bank.region import Region
 from gwdask.inspiral.filter.groups import group_templates
-from gwdask.pipeline.ingest import open_strain
+from gwdask.pipeline.data.ingest import open_strain
 from gwdask.signals.waveforms import Binaries
 from tests.inspiral.comparison import (
     fast_triggers,

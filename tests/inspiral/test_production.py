@@ -21,9 +21,9 @@ from gwdask.inspiral.noise_fits import NoiseFit, fit_noise, tally_noise
 from gwdask.inspiral.ranking import production_snr, reweighted_snr
 from gwdask.inspiral.templates import fit_templates
 from gwdask.inspiral.terms import PRODUCTION, Member, likelihood_terms, pair_term
-from gwdask.pipeline.condition import condition
-from gwdask.pipeline.matched_filter import filter_strain
-from gwdask.pipeline.simulate import simulate
+from gwdask.pipeline.data.condition import condition
+from gwdask.pipeline.data.simulate import simulate
+from gwdask.pipeline.inspiral.matched_filter import filter_strain
 from gwdask.signals.waveforms import Binaries
 from tests.inspiral.reference_filter import waveform
 

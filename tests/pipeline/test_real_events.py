@@ -6,6 +6,8 @@ import pytest
 
 import gwdask
 
+pytestmark = pytest.mark.validation
+
 
 @pytest.fixture
 def search(client, real_data, tmp_path):

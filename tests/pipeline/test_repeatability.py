@@ -11,8 +11,10 @@ import yaml
 
 import gwdask
 from gwdask.inspiral.bank import Bank
-from gwdask.inspiral.bank.files import write_bank
+from gwdask.pipeline.inspiral.bank_files import write_bank
 from gwdask.signals.waveforms import Binaries
+
+pytestmark = pytest.mark.validation
 
 CURVES = {"H1": "aligo_o3", "L1": "aligo_design", "V1": "virgo_design"}
 

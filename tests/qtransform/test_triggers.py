@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gwdask.config.load import load_config
 from gwdask.config.qtransform import QTransformSettings
 from gwdask.errors import InputError
-from gwdask.pipeline.qtransform import chunk_q_triggers
+from gwdask.pipeline.data.qtransform import chunk_q_triggers
 from gwdask.qtransform.energies import REACH, TICKS
 from gwdask.qtransform.tiling import place_rows
 from gwdask.qtransform.triggers import find_clusters, merge_clusters

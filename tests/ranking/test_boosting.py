@@ -14,8 +14,8 @@ from gwdask.cluster.boosting import train_across, trains_across
 from gwdask.cluster.local import local_client
 from gwdask.config.burst import BoostingSettings
 from gwdask.errors import InputError
-from gwdask.pipeline.burst_lessons import Partitions, training_arrays
-from gwdask.pipeline.burst_scan import scan_boosting
+from gwdask.pipeline.burst.lessons import Partitions, training_arrays
+from gwdask.pipeline.burst.scan import scan_boosting
 from gwdask.ranking.boosting import (
     FEATURES,
     Boosted,

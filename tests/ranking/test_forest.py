@@ -6,7 +6,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from gwdask import InputError
-from gwdask.files import load_table, save_table
+from gwdask.io.files import load_table, save_table
 from gwdask.ranking.forest import (
     Recipe,
     as_arrays,
@@ -15,7 +15,7 @@ from gwdask.ranking.forest import (
     fit_forest,
     training_weights,
 )
-from gwdask.ranking.model import Conditions, Model, Record, load_model, require_fit
+from gwdask.ranking.forest_model import Conditions, Model, Record, load_model, require_fit
 
 RECIPE = Recipe(("snr", "telling", "idle"), trees=16, leaf_size=4, signal_weight=10)
 CONDITIONS = Conditions(

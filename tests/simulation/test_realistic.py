@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gwdask.config.simulation import SimulationSettings
-from gwdask.pipeline.ingest import ingest
-from gwdask.pipeline.simulate import simulate
+from gwdask.pipeline.data.ingest import ingest
+from gwdask.pipeline.data.simulate import simulate
 from gwdask.signals.noise_curves import noise_psd
 from gwdask.simulation.glitch_schedule import CLASSES, LONGEST_GLITCH, Glitch, scheduled_glitches
 from gwdask.simulation.glitches import add_glitches, glitch_strain

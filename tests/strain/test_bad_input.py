@@ -11,9 +11,9 @@ from gwpy.frequencyseries import FrequencySeries
 from numpy.testing import assert_array_equal
 
 from gwdask.errors import InputError
-from gwdask.files import read_json, write_json
-from gwdask.pipeline.ingest import check_sources, ingest
-from gwdask.pipeline.stage import Stage
+from gwdask.io.files import read_json, write_json
+from gwdask.pipeline.data.ingest import check_sources, ingest
+from gwdask.pipeline.storage.stage import Stage
 from gwdask.strain.discovery import take_inventory
 from gwdask.strain.segments import science_segments
 from gwdask.strain.store import StrainStore

@@ -9,7 +9,7 @@ from gwpy.timeseries import TimeSeries, TimeSeriesDict
 
 import gwdask
 from gwdask import InputError
-from gwdask.pipeline.ingest import check_sources
+from gwdask.pipeline.data.ingest import check_sources
 from gwdask.strain.segments import excluded_segments
 
 T = 1_200_000_000

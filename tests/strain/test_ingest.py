@@ -10,7 +10,7 @@ import xarray
 from gwpy.timeseries import StateVector, TimeSeries, TimeSeriesDict
 from numpy.testing import assert_array_equal
 
-from gwdask.pipeline.ingest import ingest, open_strain
+from gwdask.pipeline.data.ingest import ingest, open_strain
 from gwdask.strain.segments import science_segments
 
 T = 1_200_000_000

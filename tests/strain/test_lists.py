@@ -6,7 +6,7 @@ from igwn_segments.utils import fromsegwizard
 
 import gwdask
 from gwdask import InputError
-from gwdask.pipeline.condition import condition
+from gwdask.pipeline.data.condition import condition
 from gwdask.strain.lists import read_gates, read_segments
 
 A, B, C, D = (1_240_000_000 + seconds for seconds in (10, 50, 70, 100))

@@ -6,7 +6,7 @@ from gwpy.timeseries import StateVector
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gwdask.pipeline.ingest import ingest
+from gwdask.pipeline.data.ingest import ingest
 from gwdask.strain.layout import Layout, merged_spans
 from gwdask.strain.segments import excluded_segments, science_segments, veto_segments
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import kernel
 from gwdask.inspiral.bank.region import Region
-from gwdask.lanes import LANES
+from gwdask.kernels.compiled import kernel
+from gwdask.kernels.lanes import LANES
 from gwdask.signals.noise_curves import noise_psd
 from gwdask.signals.waveforms import Binaries, end_frequency, sample_waveforms
 

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import kernel
 from gwdask.inspiral.bank.grid import Whitened
-from gwdask.lanes import (
+from gwdask.kernels.compiled import kernel
+from gwdask.kernels.lanes import (
     LANE_NUMBERS,
     LANES,
     any_greater,

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
-from gwdask.compiled import kernel
 from gwdask.inspiral.filter.residuals import Residuals, evaluate_residual
-from gwdask.lanes import (
+from gwdask.kernels.compiled import kernel
+from gwdask.kernels.lanes import (
     LANE_NUMBERS,
     LANES,
     Vector,

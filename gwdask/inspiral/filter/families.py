@@ -12,7 +12,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, Integers, phasors
 from gwdask.inspiral.filter.residuals import Outline
 from gwdask.inspiral.filter.subbands import Subbands
-from gwdask.lanes import LANES, aligned_zeros
+from gwdask.kernels.lanes import LANES, aligned_zeros
 
 # Beyond this mismatch with their mean, a family's false alarms cost more than a second screen.
 _LOOSEST = 0.16

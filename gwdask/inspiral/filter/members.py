@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import ZERO, leaf
 from gwdask.inspiral.filter.subbands import NARROWEST
-from gwdask.inspiral.filter.transform import POINT, load_point, store_point
-from gwdask.lanes import (
+from gwdask.kernels.compiled import ZERO, leaf
+from gwdask.kernels.lanes import (
     LANE_NUMBERS,
     LANES,
     Vector,
@@ -19,6 +18,7 @@ from gwdask.lanes import (
     store,
     unit_circle,
 )
+from gwdask.kernels.transform import POINT, load_point, store_point
 
 
 class Members(NamedTuple):

@@ -5,16 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import ZERO, kernel, leaf
 from gwdask.inspiral.filter.members import Members, Sums, fill_pools, highest
-from gwdask.inspiral.filter.transform import (
-    POINT,
-    TransformPlan,
-    inverse_transform,
-    load_point,
-    store_point,
-)
-from gwdask.lanes import (
+from gwdask.kernels.compiled import ZERO, kernel, leaf
+from gwdask.kernels.lanes import (
     LANES,
     Vector,
     aligned_zeros,
@@ -24,6 +17,13 @@ from gwdask.lanes import (
     load,
     multiply,
     spread,
+)
+from gwdask.kernels.transform import (
+    POINT,
+    TransformPlan,
+    inverse_transform,
+    load_point,
+    store_point,
 )
 
 CELLS = 12

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
-from gwdask.compiled import kernel
-from gwdask.lanes import (
+from gwdask.kernels.compiled import kernel
+from gwdask.kernels.lanes import (
     LANE_NUMBERS,
     LANES,
     if_greater,

@@ -15,8 +15,8 @@ from gwdask.inspiral.filter.groups import Group
 from gwdask.inspiral.filter.members import Members
 from gwdask.inspiral.filter.peaks import OFFSETS, TAPS, Screen
 from gwdask.inspiral.filter.subbands import Subbands, across_lanes
-from gwdask.inspiral.filter.transform import plan_transform
-from gwdask.lanes import LANES
+from gwdask.kernels.lanes import LANES
+from gwdask.kernels.transform import plan_transform
 
 
 class _Care(NamedTuple):

@@ -18,7 +18,7 @@ from gwdask.inspiral.filter.high_band import HighBand
 from gwdask.inspiral.filter.peaks import CELLS, Blocks, Peaks, Work, scan_blocks
 from gwdask.inspiral.filter.screen import plan_filters
 from gwdask.inspiral.filter.subbands import across_lanes
-from gwdask.lanes import LANES
+from gwdask.kernels.lanes import LANES
 
 # Peaks that are within this fraction of a neighbour may turn out louder when measured exactly.
 _CLOSE_CALL = 0.02

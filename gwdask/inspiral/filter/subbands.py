@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
-from gwdask.lanes import LANES, aligned_zeros
+from gwdask.kernels.lanes import LANES, aligned_zeros
 
 NARROWEST = 4
 """Bins."""

@@ -1,0 +1,1 @@
+"""The templated search."""

@@ -1,0 +1,1 @@
+"""The run folder, its tables, and the stages that fill it."""
