@@ -8,6 +8,7 @@ from pathlib import Path
 from distributed import Client
 
 import gwdask
+from gwdask.config.load import ConfigSource
 
 
 def describe_machine() -> str:
@@ -23,7 +24,7 @@ def peak_megabytes(client: Client) -> float:
     return max(usage.values()) / 1024
 
 
-def one_detector(preset: str, seconds: int) -> dict:
+def one_detector(preset: ConfigSource, seconds: int) -> dict:
     """Settings for Gaussian noise in H1 alone, with the noise curve of the preset's bank."""
     curve = gwdask.load_config(preset).inspiral.bank.noise_curve
     return {"simulation": {"detectors": {"H1": curve}, "duration": seconds, "noise": "gaussian"}}

@@ -29,7 +29,10 @@ def block_spectra(group, spectra, seconds):
     blocks, tables = np.arange(band.count_blocks(seconds)), []
     for stretch, series in enumerate(spectra.dechirp(group)):
         low = scipy.fft.fft(spectra.padding.cut(series, band, band.block)[blocks], norm="forward")
-        rest = high.of(band, stretch, band.block, blocks) * high.unwinding(group, band.block)
+        unwinding = high.unwinding(group, band.block)
+        parts = np.empty((len(blocks), 2, len(unwinding)), np.float32)
+        high.fill(parts, band, stretch, band.block, blocks, unwinding)
+        rest = parts[:, 0] + 1j * parts[:, 1]
         tables.append(np.hstack([low, rest]))
     return np.vstack(tables)
 

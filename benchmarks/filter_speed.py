@@ -1,10 +1,11 @@
 """Templates per core: the matched filter beside its peers, on the same strain and bank.
 
-python -m benchmarks.filter_speed [PRESET]...
+python -m benchmarks.filter_speed [PRESET]... [--curve NAME]
 
 It needs FFTW and the extra `peers`, and takes five to ten minutes a preset.
 """
 
+import argparse
 import os
 import resource
 import subprocess
@@ -77,13 +78,14 @@ def run_pycbc(preset: str, bank: Path, store, folder: Path) -> float:
     return search["templates_per_core"] / (1 - search["setup_time_fraction"]) / busy
 
 
-def compare(preset: str, folder: Path) -> None:
-    settings = gwdask.load_config(preset).inspiral
+def compare(preset: str, curve: str | None, folder: Path) -> None:
+    config = gwdask.load_config(preset, {"inspiral.bank.noise_curve": curve} if curve else {})
+    settings = config.inspiral
     with local_client(1) as client:
-        bank = read_bank(gwdask.bank(preset, folder / "whole.hdf", client=client))
+        bank = read_bank(gwdask.bank(config, folder / "whole.hdf", client=client))
         rows = np.sort(np.random.default_rng(0).permutation(len(bank))[:TEMPLATES])
         write_bank(folder / "few.hdf", few := Bank(bank.binaries[rows], bank.f_lower[rows]))
-        simulation = one_detector(preset, SECONDS) | {"simulation.seed": 91}
+        simulation = one_detector(config, SECONDS) | {"simulation.seed": 91}
         store = gwdask.simulate(preset, folder / "strain", settings=simulation, client=client)
         whitened = whiten(client, store, settings, folder)
         # Like the peers' set-up, imports and compilation are left out.
@@ -109,7 +111,11 @@ def compare(preset: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("presets", nargs="*", default=["nsbh", "bbh"])
+    parser.add_argument("--curve", help="of the noise and the bank, in place of the preset's")
+    asked = parser.parse_args()
     print(f"{describe_machine()}. {DURATION:,} s of Gaussian noise, threshold {THRESHOLD}.")
-    for preset in sys.argv[1:] or ["nsbh", "bbh"]:
+    for preset in asked.presets:
         with tempfile.TemporaryDirectory() as folder:
-            compare(preset, Path(folder))
+            compare(preset, asked.curve, Path(folder))

@@ -74,6 +74,11 @@ class Merger:
         return Binaries(*np.array([[self.mass1], [self.mass2], [self.spin1z], [self.spin2z]]))
 
     @property
+    def is_made_in_frequency(self) -> bool:
+        """Then its `polarizations` can be had for fewer seconds than it lasts."""
+        return not (self.eccentricity or self.waveform or self.approximant in _IN_TIME)
+
+    @property
     def inspiral_seconds(self) -> float:
         """An upper bound on the time from its start to merger."""
         if self.eccentricity:

@@ -8,6 +8,7 @@ from gwdask.inspiral.filter.band import Band
 from gwdask.inspiral.filter.dechirp import Spectra
 from gwdask.inspiral.filter.groups import Group
 from gwdask.inspiral.filter.subbands import across_lanes
+from gwdask.kernels.compiled import kernel
 
 
 class HighBand:
@@ -24,20 +25,25 @@ class HighBand:
         if band != self._band:
             self._band, self._laid = band, {}
         if stretch not in self._laid:
-            spectra = self.of(band, stretch, band.block, np.arange(count))
-            self._laid[stretch] = across_lanes(spectra, band.low_rate * band.block)
+            bins = (band.rate - band.low_rate) * band.block
+            spectra, factors = np.empty((count, 2, bins), np.float32), np.ones(bins, np.complex64)
+            self.fill(spectra, band, stretch, band.block, np.arange(count), factors)
+            joined = spectra[:, 0] + 1j * spectra[:, 1]
+            self._laid[stretch] = across_lanes(joined, band.low_rate * band.block)
         return self._laid[stretch]
 
-    def of(self, band: Band, stretch: int, seconds: int, blocks: Integers) -> Complexes:
-        """The bins that follow the low band's, in so many `seconds` round these `blocks`."""
-        bins = np.zeros((len(blocks), (band.rate - band.low_rate) * seconds), np.complex64)
-        if bins.size:
+    def fill(
+        self, parts: Floats, band: Band, stretch: int, seconds: int, blocks: Integers,
+        factors: Complexes,
+    ) -> None:  # fmt: skip
+        """With the bins after the low band's, in so many `seconds` round these `blocks`.
+
+        Times `factors`, they go to the end of `parts`: (blocks, 2, bins), real and imaginary.
+        """
+        if len(factors):
+            spectra, gain = self._whole(band, stretch, seconds, blocks)
             first = (band.bottom + band.low_rate) * seconds
-            held = self._whole(band, stretch, seconds, blocks)[
-                blocks, first : first + bins.shape[1]
-            ]
-            bins[:, : held.shape[1]] = held
-        return bins
+            _weigh(spectra, blocks, first, gain, factors, parts)
 
     def unwinding(self, group: Group, seconds: int) -> Complexes:
         """What takes the group's chirp out of those bins, and shifts them as its low band is."""
@@ -46,7 +52,9 @@ class HighBand:
         shift = band.bottom * self._spectra.padding.start(band, seconds)
         return phasors(-group.chirp.turns(hertz) - shift)
 
-    def _whole(self, band: Band, stretch: int, seconds: int, blocks: Integers) -> Complexes:
+    def _whole(
+        self, band: Band, stretch: int, seconds: int, blocks: Integers
+    ) -> tuple[Complexes, Floats]:
         views = self._spectra.padding.cut(self._spectra.whitened[stretch], band, seconds)
         if (stretch, seconds) not in self._plain:
             hertz = np.arange(views.shape[1] // 2 + 1) / seconds
@@ -57,5 +65,19 @@ class HighBand:
             )
         spectra, known, gain = self._plain[stretch, seconds]
         if len(new := blocks[~known[blocks]]):
-            spectra[new], known[new] = scipy.fft.rfft(views[new], norm="forward") * gain, True
-        return spectra
+            spectra[new], known[new] = scipy.fft.rfft(views[new], norm="forward"), True
+        return spectra, gain
+
+
+@kernel
+def _weigh(
+    spectra: Complexes, rows: Integers, first: int, gain: Floats, factors: Complexes, parts: Floats
+) -> None:
+    held, start = max(min(len(factors), len(gain) - first), 0), parts.shape[2] - len(factors)
+    weights = factors[:held] * gain[first : first + held]
+    for row in range(len(rows)):
+        spectrum, re, im = spectra[rows[row], first:], parts[row, 0, start:], parts[row, 1, start:]
+        for at in range(held):
+            value = spectrum[at] * weights[at]
+            re[at], im[at] = value.real, value.imag
+        re[held:] = im[held:] = 0

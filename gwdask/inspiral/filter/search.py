@@ -119,11 +119,9 @@ class _GroupSearch:
         spectra, band, seconds = self.spectra, self.group.band, self.group.band.window
         cuts = spectra.padding.cut(series, band, seconds)[blocks]
         low = scipy.fft.fft(cuts, norm="forward", overwrite_x=True)
-        high = self.high.of(band, stretch, seconds, blocks)
-        high *= self._unwinding
         parts, split = np.empty((len(blocks), 2, band.rate * seconds), np.float32), low.shape[1]
         parts[:, 0, :split], parts[:, 1, :split] = low.real, low.imag
-        parts[:, 0, split:], parts[:, 1, split:] = high.real, high.imag
+        self.high.fill(parts, band, stretch, seconds, blocks, self._unwinding)
         circle = circle_table(seconds * spectra.sample_rate)
         return Windows(parts, spectra.weights(band, seconds)[stretch], circle, seconds)
 

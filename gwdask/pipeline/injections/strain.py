@@ -11,11 +11,13 @@ from gwdask.arrays import Complexes, Floats
 from gwdask.errors import InputError
 from gwdask.pipeline.data.whitened import WhitenedStrain
 from gwdask.pipeline.storage.stage import content_key
-from gwdask.signals.mergers import Merger, polarizations, recorded_spectrum
+from gwdask.signals.mergers import Merger, polarizations, projected, recorded_spectrum
 from gwdask.signals.projection import detector_response
 
 VERSION = 1
 """Of the injected signals."""
+# An SNR needs no phase, so frequencies as far apart as in a transform this long will do.
+_SNR_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,13 @@ class InjectedStrain(WhitenedStrain):
     def _whiten(self, merger: Merger, detectors: Sequence[str]) -> dict[str, Floats]:
         """By detector, the whitened signal from the start of its span: (seconds, sample rate)."""
         rate, (start, end), signals = self.sample_rate, merger.span, {}
-        for detector, spectrum in _spectra(merger, detectors, rate).items():
+        both = _sound_polarizations(merger, merger.seconds, rate)
+        for detector in detectors:
+            spectrum = recorded_spectrum(merger, both, detector, rate) * math.sqrt(2 / rate)
             signal = np.zeros((end - start) * rate, np.float32)
             for first, last in self.chunks(detector, start, end):
-                whitened = _whitened_spectrum(self, detector, first, merger, spectrum)
+                response = self.response(detector, first, merger.seconds)[: len(spectrum)]
+                whitened = (spectrum * response).astype(np.complex64)
                 own = slice(max(first - start, 0) * rate, (min(last, end) - start) * rate)
                 signal[own] = scipy.fft.irfft(whitened, merger.seconds * rate)[own]
             for gate in self._records[detector].gates:
@@ -93,18 +98,20 @@ def optimal_snrs(whitened: WhitenedStrain, merger: Merger) -> dict[str, float]:
         second = math.floor(arrival_time(merger, detector))
         for start, _ in whitened.chunks(detector, second, second + 1):
             chunks[detector] = start
-    rate, snrs = whitened.sample_rate, {}
-    for detector, spectrum in _spectra(merger, list(chunks), rate).items():
-        white = _whitened_spectrum(whitened, detector, chunks[detector], merger, spectrum)
-        snrs[detector] = float(np.linalg.norm(white)) * math.sqrt(2 / (merger.seconds * rate))
+    if not chunks:
+        return {}
+    seconds = _SNR_SECONDS if merger.is_made_in_frequency else merger.seconds
+    both, snrs = _sound_polarizations(merger, seconds, whitened.sample_rate), {}
+    for detector, chunk in chunks.items():
+        spectrum, _ = projected(merger, both, detector)
+        response = whitened.response(detector, chunk, seconds)[: len(spectrum)]
+        snrs[detector] = 2 * float(np.linalg.norm(spectrum * response)) / math.sqrt(seconds)
     return snrs
 
 
-def _spectra(merger: Merger, detectors: Sequence[str], rate: int) -> dict[str, Complexes]:
-    if not detectors:
-        return {}
+def _sound_polarizations(merger: Merger, seconds: int, rate: int) -> Complexes:
     try:
-        both = polarizations(merger, merger.seconds, rate)
+        both = polarizations(merger, seconds, rate)
         if not np.isfinite(both).all():
             raise RuntimeError("the waveform is not finite")
     except RuntimeError as error:
@@ -112,11 +119,4 @@ def _spectra(merger: Merger, detectors: Sequence[str], rate: int) -> dict[str, C
             f"{merger.approximant} cannot make the injection at GPS {merger.gps:.3f}, of "
             f"{merger.mass1:.4g} + {merger.mass2:.4g} solar masses: {error}."
         ) from None
-    return {name: recorded_spectrum(merger, both, name, rate) for name in detectors}
-
-
-def _whitened_spectrum(
-    whitened: WhitenedStrain, detector: str, chunk: int, merger: Merger, spectrum: Complexes
-) -> Complexes:
-    response = whitened.response(detector, chunk, merger.seconds)[: len(spectrum)]
-    return (spectrum * response * math.sqrt(2 / whitened.sample_rate)).astype(np.complex64)
+    return both
