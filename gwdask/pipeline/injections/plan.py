@@ -76,7 +76,7 @@ def plan_injections(config: Config, whitened: WhitenedStrain, search: str) -> In
     chunks = (chunk for name in whitened.detectors for chunk in whitened.chunks(name))
     segments = np.array(segmentlist(starmap(segment, chunks)).coalesce(), float)
     seconds = float(np.diff(segments).sum())
-    tables, notes, left_out = [], [], []
+    tables, notes = [], []
     for source in sets_of(config, search):
         name = set_name(source)
         if isinstance(source, Path):
@@ -95,16 +95,21 @@ def plan_injections(config: Config, whitened: WhitenedStrain, search: str) -> In
                 source.trains_burst,
             )
         else:
-            left_out.append(name)
             continue
         _check_lengths(table, name, whitened.sample_rate)
         paths, turns = np.unique(table["waveform"], return_inverse=True)
         table["content"] = np.array([path and waveform_digest(Path(path)) for path in paths])[turns]
         alike = {"set": name, "min_snr": least, "trains_burst": trains}
         tables.append(table | {key: np.full(len(turns), value) for key, value in alike.items()})
-    if left_out:
+    # Those of all searches, so that the run says it once.
+    populations = (own for own in config.injections if not isinstance(own, Path))
+    uncounted = [
+        own for own in populations if not own.count and {*own.searches} & {*config.searches}
+    ]
+    if uncounted and not default_count(seconds):
+        left_out = ", ".join(own.name for own in uncounted)
         notes.append(
-            f"The {seconds:,.0f} s of data are too short for the injections {', '.join(left_out)}, "
+            f"The {seconds:,.0f} s of data are too short for the injections {left_out}, "
             f"which need {SHORTEST_DATA:,} s unless their count is set."
         )
     return InjectionPlan(concatenate_rows(tables) if tables else {}, notes)
