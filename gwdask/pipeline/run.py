@@ -35,9 +35,7 @@ from gwdask.pipeline.storage.run_folder import (
     prune,
     withdraw_results,
 )
-from gwdask.pipeline.storage.tables import (
-    GATES,
-)
+from gwdask.pipeline.storage.tables import GATES
 from gwdask.strain.store import StrainStore
 
 # Whitening starts no higher, so that raising a search's lowest frequency does not redo it.

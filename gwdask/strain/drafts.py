@@ -10,14 +10,7 @@ from gwdask.errors import InputError
 from gwdask.io.files import read_json, remove_tree
 from gwdask.io.locks import holding
 from gwdask.io.paths import Location
-from gwdask.strain.layout import (
-    COMPLETION_MARK,
-    DRAFT,
-    MASK_ARRAYS,
-    MEMBERS,
-    SIZES,
-    strain_array,
-)
+from gwdask.strain.layout import COMPLETION_MARK, DRAFT, MASK_ARRAYS, MEMBERS, SIZES, strain_array
 from gwdask.strain.store import store_attributes
 
 _FINISHED = f"{DRAFT}/finished"

@@ -11,14 +11,7 @@ import numpy as np
 
 from gwdask.arrays import Floats, Integers
 from gwdask.kernels.compiled import kernel
-from gwdask.kernels.lanes import (
-    LANE_NUMBERS,
-    LANES,
-    if_greater,
-    load,
-    store,
-    unit_circle,
-)
+from gwdask.kernels.lanes import LANE_NUMBERS, LANES, if_greater, load, store, unit_circle
 from gwdask.signals.waveforms import SampledWaveforms
 
 INSPIRAL_SLOPE = -7 / 6

@@ -14,11 +14,7 @@ from distributed import Client
 from igwn_segments import segment, segmentlist
 
 from gwdask.conditioning.gating import Gate
-from gwdask.conditioning.stretch import (
-    condition_stretch,
-    corrupt_seconds,
-    shortest_seconds,
-)
+from gwdask.conditioning.stretch import condition_stretch, corrupt_seconds, shortest_seconds
 from gwdask.config.conditioning import ConditioningSettings
 from gwdask.config.section import DETECTORS
 from gwdask.errors import InputError

@@ -13,12 +13,7 @@ from gwdask.pipeline.data.qtransform import VERSION as Q_VERSION
 from gwdask.pipeline.data.qtransform import QTriggers
 from gwdask.pipeline.data.whitened import WhitenedStrain
 from gwdask.pipeline.injections.plan import InjectionPlan
-from gwdask.pipeline.injections.table import (
-    FOLDER,
-    STAGE,
-    measure_injections,
-    rows_to_analyse,
-)
+from gwdask.pipeline.injections.table import FOLDER, STAGE, measure_injections, rows_to_analyse
 from gwdask.pipeline.inspiral.matched_filter import open_filter
 from gwdask.pipeline.inspiral.triggers import Triggers
 from gwdask.pipeline.inspiral.windows import (

@@ -14,9 +14,7 @@ from gwdask.pipeline.results.event_pages import write_event_pages
 from gwdask.pipeline.results.outcome import Outcome
 from gwdask.pipeline.results.report import write_report
 from gwdask.pipeline.results.summary import summarise
-from gwdask.pipeline.storage.run_folder import (
-    Run,
-)
+from gwdask.pipeline.storage.run_folder import Run
 from gwdask.pipeline.storage.tables import (
     BACKGROUND,
     CANDIDATES,

@@ -14,11 +14,7 @@ from gwdask.pipeline.results.outcome import Outcome
 from gwdask.pipeline.results.sensitivity import COMBINED, combined_injections
 from gwdask.report.data_plots import found_plot
 from gwdask.report.page import render_page
-from gwdask.report.plots import (
-    curve_plot,
-    own_style,
-    timeline_plot,
-)
+from gwdask.report.plots import curve_plot, own_style, timeline_plot
 from gwdask.report.sensitivity_plot import sensitivity_plot
 
 _MARKED = 5
