@@ -24,6 +24,8 @@ def main(events: Path) -> None:
     for event, known in pd.read_csv(events / "expected.csv", index_col="event").iterrows():
         with tempfile.TemporaryDirectory() as out:
             command = ["-m", "gwdask", "run", "bbh", "--strain", events / event, "--out", out]
+            # Maps need an extra, and take a minute each.
+            command.append("--set=report.sky_maps=0")
             began = time.perf_counter()
             subprocess.run([sys.executable, *command], check=True, capture_output=True)
             elapsed, first = time.perf_counter() - began, gwdask.Run(out).events.iloc[0]
