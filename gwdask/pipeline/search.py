@@ -110,7 +110,7 @@ class Result(ABC):
 
 
 class Plan(NamedTuple):
-    """Work that can no longer fail for its input, as a run first makes all its plans."""
+    """Work whose input has been checked. A run makes all its plans before it carries out any."""
 
     notes: list[str]
     carry_out: Callable[[], Result]

@@ -1,6 +1,5 @@
 """The templated search, from whitened strain to candidates."""
 
-from functools import partial
 from pathlib import Path
 
 from distributed import Client
@@ -87,8 +86,14 @@ class InspiralSearch(Search):
         """This places the bank, if need be."""
         settings, folder = self.config.inspiral, inputs.run.folder
         path = obtain_bank(client, settings.bank, settings.approximant, settings.f_low, folder)
-        plan = plan_inspiral(self.config, inputs.whitened, read_bank(path), inputs.origins)
-        return [Plan(plan.notes, partial(search_inspiral, client, self.config, inputs, plan, path))]
+        bank = read_bank(path)
+        plan = plan_inspiral(self.config, inputs.whitened, bank, inputs.origins)
+
+        def carry_out() -> InspiralResult:
+            write_bank(inputs.run.bank, bank, read_record(path))
+            return search_inspiral(client, self.config, inputs, plan, path)
+
+        return [Plan(plan.notes, carry_out)]
 
     def _noise_curves(self) -> list[str]:
         bank = self.config.inspiral.bank
@@ -103,7 +108,6 @@ def search_inspiral(
     whitened, folder, simulated = inputs.whitened, inputs.run.folder, inputs.simulated
     settings, detectors, work = config.inspiral, whitened.detectors, folder / "inspiral"
     blind = config.blind
-    write_bank(inputs.run.bank, read_bank(bank_path), read_record(bank_path))
     bank, clean, stages = _find_triggers(client, config, whitened, plan, folder, simulated)
     profile = profile_bank(client, whitened, plan.templates, settings, work / STAGE / "bank")
     partners = account = None
