@@ -72,8 +72,9 @@ def main(config: str, kills: str = "20", small_disk: str = "") -> None:
                 print(f"After {killed} kills of a worker: {finish(process)}")
                 process = start(config, folder)
             with suppress(psutil.Error, IndexError):
+                # Workers are children of the command's fork server.
                 children = psutil.Process(process.pid).children()
-                rng.choice([own for own in children if "spawn_main" in str(own.cmdline())]).kill()
+                rng.choice([worker for own in children for worker in own.children()]).kill()
                 killed += 1
         print(f"After {killed} kills of a worker: {finish(process)}")
         compare("Again", config, folder, wanted, receipts(folder))

@@ -2,8 +2,9 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +75,7 @@ def run(
     describes; or on the cluster of a `scheduler`'s address or of a Dask `client`.
     """
     loaded, folder = load_config(config, settings), Run(out)
-    with as_paths(strain) as paths:
+    with _head_start(cluster, scheduler, client), as_paths(strain) as paths:
         from gwdask.pipeline.run import check_settings
 
         venue = _venue(workers, cluster, scheduler, client)
@@ -101,11 +102,21 @@ def unblind(
     client: Client | None = None,
 ) -> Run:
     """Search the zero lag of a finished blind run, and record that it was opened."""
-    from gwdask.pipeline.blinding import blind_search
+    with _head_start(cluster, scheduler, client):
+        from gwdask.pipeline.blinding import blind_search
 
-    folder, venue = _as_run(run), _venue(workers, cluster, scheduler, client)
-    _search(*blind_search(folder), folder, venue, opening=True)
+        folder, venue = _as_run(run), _venue(workers, cluster, scheduler, client)
+        _search(*blind_search(folder), folder, venue, opening=True)
     return folder
+
+
+def _head_start(*elsewhere: object) -> AbstractContextManager[None]:
+    """Unless the work goes `elsewhere`, load the workers' libraries while this process does."""
+    from gwdask.cluster.forking import fork_server
+
+    # The system libraries of macOS are not safe to fork.
+    forks = sys.platform == "linux" and all(own is None for own in elsewhere)
+    return fork_server("gwdask.preload") if forks else nullcontext()
 
 
 def _search(

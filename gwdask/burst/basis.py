@@ -96,8 +96,9 @@ def _overlap(ratio: int, frequencies: Floats, times: Floats | Integers) -> Compl
     steps = 128
     offset = np.arange(-steps, steps) / steps
     product = wdm.window(offset) * wdm.window(offset / ratio + frequencies[:, None])
-    phases = np.exp(1j * np.pi * np.outer(offset, times) / ratio)
-    carrier = np.exp(1j * np.pi * np.outer(frequencies, times))
+    # Powers of one step cost a tenth as much as an exponential for each offset.
+    phases = np.vander(np.exp(1j * np.pi * times / (ratio * steps)), 2 * steps, increasing=True).T
+    carrier = np.exp(1j * np.pi * np.outer(frequencies - 1 / ratio, times))
     return np.asarray(product @ phases * carrier / (steps * np.sqrt(ratio)))
 
 

@@ -1,5 +1,7 @@
 """The `gwdask` command. Each subcommand is one call of `gwdask.api`."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -326,6 +328,9 @@ def rank(
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status, which is 2 if the input is at fault."""
+    # Searching the libraries' objects for garbage would take seconds, as they load and at the end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(args=argv, prog_name="gwdask")
     except SystemExit as end:

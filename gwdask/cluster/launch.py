@@ -4,8 +4,8 @@ import os
 
 from distributed import Security
 
+from gwdask.cluster.forking import ONE_THREAD
 from gwdask.cluster.local import LOOPBACK
-from gwdask.cluster.workers import ONE_THREAD
 
 TLS = "gwdask.cluster.tls"
 """For Dask to load into each process."""

@@ -14,9 +14,9 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
+from gwdask.cluster.forking import ONE_THREAD, start_method
 from gwdask.cluster.interrupts import deaf_to_interrupts
 from gwdask.cluster.supervision import Supervisor, supervise
-from gwdask.cluster.workers import ONE_THREAD
 from gwdask.errors import InputError, ResourceError
 
 LOOPBACK = "127.0.0.1"
@@ -68,7 +68,8 @@ def count(workers: int | None) -> int:
 def local_client(workers: int | None = None) -> Iterator[Client]:
     """Start `workers` single-threaded processes (default: one a core), and stop them on exit."""
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_SETTINGS))
+        method = {"distributed.worker.multiprocessing-method": start_method()}
+        stack.enter_context(dask.config.set(_SETTINGS | method))
         stack.enter_context(_script_not_rerun())
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="gwdask-"))
         with deaf_to_interrupts(), any_dashboard_port():

@@ -43,10 +43,11 @@ class Task:
 
 def run_tasks(
     client: Client, name: str, tasks: Iterable[Task], folder: Location,
-    advance: Callable[[int], None],
+    advance: Callable[[int], None] = lambda _: None, meanwhile: Callable[[], None] = lambda: None,
 ) -> None:  # fmt: skip
     """Run `tasks`, which write to `folder`, and call `advance` with the `parts` of each.
 
+    `meanwhile` is this process's own work, which it does once the workers have theirs.
     When this returns or raises, none of them will write another file.
     """
     # A task that was cancelled, or whose worker was given up, may still be at work.
@@ -64,14 +65,16 @@ def run_tasks(
             flying[future] = task
             future.add_done_callback(finished.put)
 
+    def top_up() -> None:
+        most = max(_IN_FLIGHT, _IN_FLIGHT_FOR_A_WORKER * supervisor.workers)
+        if len(flying) <= most * 7 // 8:
+            submit(list(islice(waiting, most - len(flying))))
+
     try:
         permit.touch()
-        while True:
-            most = max(_IN_FLIGHT, _IN_FLIGHT_FOR_A_WORKER * supervisor.workers)
-            if len(flying) <= most * 7 // 8:
-                submit(list(islice(waiting, most - len(flying))))
-            if not flying:
-                break
+        top_up()
+        meanwhile()
+        while flying:
             future = _next_finished(client, supervisor, finished)
             task = flying.pop(future)
             if _succeeded(future, f"The {name} task for {task.subject}", task.attempt):
@@ -79,6 +82,7 @@ def run_tasks(
             else:
                 submit([replace(task, attempt=task.attempt + 1)])
             future.release()
+            top_up()
     except BaseException:
         permit.unlink(missing_ok=True)
         # Without a scheduler there is no one left to ask.

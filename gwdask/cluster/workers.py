@@ -9,13 +9,11 @@ from typing import Any
 
 from distributed import Client, Status, Worker
 
+from gwdask.cluster.forking import ONE_THREAD
 from gwdask.errors import InputError
 from gwdask.installation import describe_installation
 from gwdask.io.paths import Location
 
-ONE_THREAD = dict.fromkeys(
-    ["MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"
-)
 RETIREMENT = "GWDASK_RETIRE_AT"
 """The variable that holds the time, in seconds since 1970, from which a worker takes no task."""
 _ADVICE = "Install the same gwdask, with the same libraries, on every machine."

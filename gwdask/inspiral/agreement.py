@@ -55,11 +55,11 @@ _ANGLES, _FINE = 96, 4
 def draw_arrivals(detectors: Sequence[str], sensitivities: Floats) -> Arrivals:
     """Always the same sources, in detectors of these relative `sensitivities`."""
     random = np.random.default_rng(0)
-    frames = np.linalg.qr(random.standard_normal((_SOURCES, 3, 2))).Q
-    x, y = frames[..., 0].T, frames[..., 1].T
+    # The axes of the wave's frame: a random direction, and one at right angles to it.
+    x, other = random.standard_normal((2, 3, _SOURCES))
+    y = np.cross(x, other, axis=0)
+    x, y = (own / np.linalg.norm(own, axis=0) for own in (x, y))
     cosine, travel = random.uniform(-1, 1, _SOURCES), np.cross(x, y, axis=0)
-    # QR fixes the signs of its columns, which would favour half of the sky.
-    travel *= random.choice([-1, 1], _SOURCES)
     delays, amplitudes = [], []
     for name, sensitivity in zip(detectors, sensitivities, strict=True):
         site = lal.cached_detector_by_prefix[name]

@@ -54,9 +54,10 @@ class RowEnergies(NamedTuple):
     mean: float
     """Of the live tiles, with outliers rejected."""
 
-    def in_time_order(self) -> Floats:
-        """The energy of tile 0, 1, ..., with zeros after the last."""
-        return self.energy.transpose(0, 2, 1).flatten()
+    def in_time_order(self, tiles: int) -> Floats:
+        """The energy of the first so many."""
+        group, lane = np.divmod(np.arange(math.ceil(tiles / self.energy.shape[1])), LANES)
+        return self.energy[group, :, lane].ravel()[:tiles]
 
 
 def tile_energies(

@@ -63,7 +63,7 @@ def q_scan(
     def normalised(wanted: Sequence[Row]) -> Iterator[tuple[Row, Floats]]:
         for found in tile_energies(whitened, sample_rate, live, wanted):
             tiles = len(live) * found.row.rate // TICKS
-            yield found.row, found.in_time_order()[:tiles] / found.mean
+            yield found.row, found.in_time_order(tiles) / found.mean
 
     tiles = (_loudest(row, energy, centre, min(durations)) for row, energy in normalised(rows))
     loudest = max(tiles, key=lambda tile: tile.snr)

@@ -161,6 +161,10 @@ def legend_below(figure: Figure, axes: Axes) -> None:
 
 
 def as_svg(figure: Figure) -> bytes:
+    # Left to `savefig`, the layout would cost a second drawing.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None})
     return file.getvalue()

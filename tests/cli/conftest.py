@@ -56,6 +56,7 @@ def command(client, tmp_path, monkeypatch, capsys):
     """Run a command in a fresh working folder, on the shared cluster."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("gwdask.cluster.local.local_client", lambda workers: nullcontext(client))
+    monkeypatch.setattr("gwdask.cluster.forking.fork_server", nullcontext)
 
     def call(*argv):
         capsys.readouterr()

@@ -14,6 +14,7 @@ import sys, time
 from pathlib import Path
 import gwdask
 from gwdask.cli.main import main
+from gwdask.cluster.forking import fork_server
 from gwdask.cluster.local import local_client
 from gwdask.pipeline.storage.stage import Stage
 
@@ -26,7 +27,7 @@ def endless():
         time.sleep(0.02)
 
 def run(*args, **options):
-    with local_client(1) as client:
+    with fork_server("distributed"), local_client(1) as client:
         try:
             Stage("test", Path("stage").absolute(), "key").run(client, dict.fromkeys("ab", endless))
         finally:

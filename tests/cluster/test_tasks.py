@@ -17,7 +17,7 @@ from gwdask.cluster.local import local_client
 
 def run(client, folder, *work):
     each = (tasks.Task(own, "H1, GPS 1-2,") for own in work)
-    tasks.run_tasks(client, "test", each, folder, lambda _: None)
+    tasks.run_tasks(client, "test", each, folder)
 
 
 def write_slowly(path):
@@ -75,6 +75,18 @@ def test_a_lost_scheduler_ends_the_wait(users_client, tmp_path):
     threading.Timer(0.2, cluster.sync, [cluster.scheduler.close]).start()
     with pytest.raises(ResourceError, match="scheduler was lost"):
         run(users_client, tmp_path, print)
+
+
+def test_the_command_works_while_the_workers_do(client, tmp_path):
+    def meanwhile():
+        while not list(tmp_path.glob("*.started")):
+            time.sleep(0.01)
+        raise InputError
+
+    task = tasks.Task(partial(write_slowly, tmp_path / "file"), "")
+    with pytest.raises(InputError):
+        tasks.run_tasks(client, "test", [task], tmp_path, meanwhile=meanwhile)
+    assert not list(tmp_path.glob("*permit*"))
 
 
 def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):

@@ -8,7 +8,8 @@ from gwdask.inspiral.agreement import RATIOS, SignalDensity, draw_arrivals
 from gwdask.inspiral.bank.prior import log_prior
 from gwdask.inspiral.bank.smoothing import smoothed
 from gwdask.inspiral.coincidence import coincidence_windows
-from gwdask.inspiral.moments import binned_gains, template_moments
+from gwdask.inspiral.filter.groups import group_templates
+from gwdask.inspiral.moments import bin_edges, binned_gains, binned_powers, template_moments
 from gwdask.inspiral.seeds import choose_seeds, seed_thresholds
 from gwdask.inspiral.terms import LIKELIHOOD, Member, likelihood_terms, pair_term
 from gwdask.inspiral.variation import drift
@@ -83,10 +84,10 @@ def test_moments_are_those_of_the_whole_waveform(binary):
     response = noise_psd("aligo_o3", np.maximum(frequencies, 10)) ** -0.5
     power = 4 * abs(waveform(binary, "IMRPhenomD", 20, 8, 2048) * response)[:8000] ** 2 / 8
     mean = np.average(frequencies[:8000], weights=power)
-    bins = binned_gains(response[None], 8, 20, 1000)
-    found = template_moments(
-        Binaries(*np.array(binary, float)[:, None]), np.full(1, 20.0), "IMRPhenomD", **bins
-    )
+    binaries, edges = Binaries(*np.array(binary, float)[:, None]), bin_edges(15, 1000)
+    groups = group_templates(binaries, np.full(1, 20.0), "IMRPhenomD", 1000)
+    gains = binned_gains(response[None], 8, edges)
+    found = template_moments(binned_powers(groups, edges), gains, edges)
     width = np.average((frequencies[:8000] - mean) ** 2, weights=power) ** 0.5
     assert np.ravel(list(found.values())) == pytest.approx(
         [power.sum() ** 0.5, mean, width], rel=0.02

@@ -67,7 +67,7 @@ def fast_energies(series, rows, live=None, rate=RATE):
     seconds = len(series) // rate
     live = np.ones(seconds * TICKS, bool) if live is None else live
     return {
-        found.row: (found.in_time_order()[: seconds * found.row.rate], found.mean)
+        found.row: (found.in_time_order(seconds * found.row.rate), found.mean)
         for found in tile_energies(np.pad(series, REACH * rate, "wrap"), rate, live, rows)
     }
 

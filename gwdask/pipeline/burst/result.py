@@ -84,7 +84,7 @@ class BurstResult(Result):
             return {}
         times, study, learning = self.candidates["gps"], self.study, self.learning
         figures = {
-            f"burst_{number}": _reconstruction(*self._details(gps))["burst"]
+            f"burst_{number}": _reconstruction(*self._details(gps))
             for number, gps in enumerate(times[:MOST_LISTED].tolist())
         }
         if len(times):
@@ -118,7 +118,7 @@ class BurstResult(Result):
         }
         return {
             row: Look(
-                partial(_reconstruction, *self._details(own["gps"])),
+                partial(_draw_event, *self._details(own["gps"])),
                 {"shifts": text.largest_shifts(own) if self.learning.model else ""},
             )
             for row, own in bursts.items()
@@ -129,7 +129,11 @@ class BurstResult(Result):
         return pixels, own, gps
 
 
-def _reconstruction(pixels: Columns, own: Columns, gps: float) -> dict[str, bytes]:
+def _draw_event(pixels: Columns, own: Columns, gps: float) -> dict[str, bytes]:
+    return {"burst": _reconstruction(pixels, own, gps)}
+
+
+def _reconstruction(pixels: Columns, own: Columns, gps: float) -> bytes:
     """From the rows of `BURST_PIXELS` and `BURST_WAVEFORMS` that are of one event."""
     names = np.unique(own["detector"]).tolist()
     series = np.array(
@@ -142,4 +146,4 @@ def _reconstruction(pixels: Columns, own: Columns, gps: float) -> dict[str, byte
     strains, signals = fft.irfft(spectra, count) * _UPSAMPLING
     time = own["time"][0] + np.arange(count) / (RATE * _UPSAMPLING)
     traces = [Trace(name, time, *pair) for name, *pair in zip(names, strains, signals, strict=True)]
-    return {"burst": event_plot(pixels, traces, gps)}
+    return event_plot(pixels, traces, gps)

@@ -14,7 +14,7 @@ from gwdask.pipeline.storage.stage import content_key
 from gwdask.signals.mergers import Merger, polarizations, projected, recorded_spectrum
 from gwdask.signals.projection import detector_response
 
-VERSION = 1
+VERSION = 2
 """Of the injected signals."""
 # An SNR needs no phase, so frequencies as far apart as in a transform this long will do.
 _SNR_SECONDS = 4

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import product
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import lalsimulation
@@ -25,10 +27,11 @@ from gwdask.inspiral import sine_gaussians
 from gwdask.inspiral.filter.dechirp import Spectra, pad_chunks
 from gwdask.inspiral.filter.groups import Group, group_templates
 from gwdask.inspiral.filter.search import filter_groups
+from gwdask.inspiral.moments import bin_edges, binned_powers
 from gwdask.inspiral.ranking import reweighted_snr
 from gwdask.inspiral.templates import Templates
 from gwdask.inspiral.variation import drift, psd_variation
-from gwdask.io.files import load_array, save_array
+from gwdask.io.files import load_array, save_array, save_table
 from gwdask.io.paths import Location
 from gwdask.pipeline.data.whitened import WhitenedStrain
 from gwdask.pipeline.inspiral.triggers import Triggers
@@ -37,9 +40,9 @@ from gwdask.pipeline.storage.table import TriggerFile
 from gwdask.pipeline.storage.tables import TRIGGERS
 from gwdask.signals.waveforms import Binaries
 
-_VERSION = 4
+_VERSION = 5
 CHUNKS_IN_TASK = 32
-"""A task makes its own waveforms, which takes about a fifth as long as filtering so many."""
+"""A worker's waveforms for a new slice take up to a fifth as long as filtering so many."""
 # The samples that are filtered together, which bounds a task's memory.
 _SAMPLES_AT_ONCE = 16 * 320 * 2048
 _ROWS_AT_ONCE = 500_000
@@ -72,17 +75,29 @@ class BankFilter:
     ceiling: float = math.inf
     """Only those of a lower SNR are stored."""
 
+    def templates(self, rows: Integers | slice = slice(None)) -> tuple[Binaries, Floats]:
+        """Those of the bank, and where each starts in hertz."""
+        *parameters, f_start = _load_bank(self.tables / "bank.npy", self.stage.key)[:, rows]
+        return Binaries(*parameters), f_start
+
     def prepare(self, index: int) -> SliceFilter:
-        """Make the waveforms of one slice of the bank."""
-        return self.prepare_rows(load_array(self.tables / f"{index}.npy"))
+        """The waveforms of one slice of the bank. A worker keeps its last."""
+        return _prepare(self, index)
 
     def prepare_rows(self, rows: Integers) -> SliceFilter:
         """Make the waveforms of any rows of the bank."""
-        table = _load_bank(self.tables / "bank.npy", self.stage.key)
-        mass1, mass2, spin1z, spin2z, f_start = table[:, rows]
-        binaries = Binaries(mass1, mass2, spin1z, spin2z)
+        binaries, f_start = self.templates(rows)
         groups = group_templates(binaries, f_start, self.approximant, self.f_high)
-        return SliceFilter(self, rows, mass1 + mass2, groups)
+        return SliceFilter(self, rows, binaries.mass1 + binaries.mass2, groups)
+
+    @property
+    def edges(self) -> Floats:
+        """Of the bins of the slices' powers, in hertz."""
+        return bin_edges(float(self.templates()[1].min()), self.f_high)
+
+    def powers_path(self, index: int) -> Location:
+        """Where `filter_strain` leaves a slice's `rows` of the bank, and their binned `powers`."""
+        return self.tables / f"powers-{index}.npz"
 
     def store(self, name: str, pieces: Iterator[Columns]) -> int:
         """Store triggers under `name`. Returns how many there are."""
@@ -106,6 +121,11 @@ class BankFilter:
 @lru_cache(maxsize=1)
 def _load_bank(path: Location, key: str) -> Floats:
     return load_array(path)
+
+
+@lru_cache(maxsize=1)
+def _prepare(bank: BankFilter, index: int) -> SliceFilter:
+    return bank.prepare_rows(load_array(bank.tables / f"{index}.npy"))
 
 
 def open_filter(
@@ -155,17 +175,17 @@ def filter_strain(
     parts = {}
     # An even number of tasks, so that a short run leaves no worker of two idle.
     runs = math.ceil(len(chunks) / CHUNKS_IN_TASK)
-    for spans in equal_parts(chunks, runs + (runs > 1 and runs * len(templates.slices) % 2)):
-        for index in range(len(templates.slices)):
-            name = f"{spans[0].detector}-{spans[0].start}-{index}"
-            parts[name] = over_spans(
-                partial(_filter_chunks, bank, whitened, name, spans, index), spans
-            )
+    runs += runs > 1 and runs * len(templates.slices) % 2
+    # Slice by slice, so that a worker's next task mostly needs the waveforms that it has.
+    for index, spans in product(range(len(templates.slices)), equal_parts(chunks, runs)):
+        name, is_first = f"{spans[0].detector}-{spans[0].start}-{index}", spans[0] == chunks[0]
+        work = partial(_filter_chunks, bank, whitened, name, spans, index, is_first)
+        parts[name] = over_spans(work, spans)
     files = [
         TriggerFile(bank.path(name), int(parts[name].start), int(parts[name].end), rows)
         for name, rows in bank.stage.run(client, parts).items()
     ]
-    return bank, Triggers(bank.stage, files)
+    return bank, Triggers(bank.stage, sorted(files, key=attrgetter("start")))
 
 
 def over_spans[Result](work: Callable[[], Result], spans: list[DetectorSpan]) -> Covering[Result]:
@@ -175,9 +195,15 @@ def over_spans[Result](work: Callable[[], Result], spans: list[DetectorSpan]) ->
 
 
 def _filter_chunks(
-    bank: BankFilter, whitened: WhitenedStrain, name: str, chunks: list[DetectorSpan], index: int
-) -> int:
-    return bank.store(name, bank.prepare(index).triggers(whitened, chunks))
+    bank: BankFilter, whitened: WhitenedStrain, name: str, chunks: list[DetectorSpan], index: int,
+    is_first: bool,
+) -> int:  # fmt: skip
+    templates = bank.prepare(index)
+    # The rankings need these, and would otherwise make every waveform again.
+    if is_first:
+        powers = binned_powers(templates.groups, bank.edges)
+        save_table(bank.powers_path(index), {"rows": templates.rows, "powers": powers})
+    return bank.store(name, templates.triggers(whitened, chunks))
 
 
 @dataclass(frozen=True)

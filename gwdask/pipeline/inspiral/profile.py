@@ -7,21 +7,22 @@ from functools import partial
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Columns, Floats, digest
-from gwdask.config.inspiral import InspiralSettings
+from gwdask.arrays import Columns, Floats
+from gwdask.config.inspiral import PriorSettings
 from gwdask.inspiral.bank.prior import log_prior, source_coordinates
 from gwdask.inspiral.moments import binned_gains, template_moments
-from gwdask.inspiral.templates import Templates, chirp_time
-from gwdask.io.files import load_table, save_table
+from gwdask.inspiral.templates import chirp_time
+from gwdask.io.files import load_table
 from gwdask.io.paths import Location
 from gwdask.pipeline.data.whitened import WhitenedStrain
+from gwdask.pipeline.inspiral.matched_filter import BankFilter
 from gwdask.pipeline.storage.stage import Stage, content_key
 from gwdask.ranking.features import REACH
-from gwdask.signals.waveforms import Binaries, end_frequency
+from gwdask.signals.waveforms import end_frequency
 
 STAGE = "ranking"
 """The name of all the stages that make the ranking."""
-_VERSION = 1
+_VERSION = 2
 _MOST_SPECTRA, _SPECTRUM_SECONDS = 31, 8
 
 
@@ -38,44 +39,39 @@ class Profile:
 
 
 def profile_bank(
-    client: Client, whitened: WhitenedStrain, templates: Templates, settings: InspiralSettings,
+    client: Client, whitened: WhitenedStrain, bank: BankFilter, slices: int, prior: PriorSettings,
     folder: Location,
 ) -> Profile:  # fmt: skip
-    """Store the table in `folder`."""
-    binaries, f_start, approximant = templates.binaries, templates.f_start, settings.approximant
-    key = content_key(
-        _VERSION, whitened.stage.key, digest(f_start, *vars(binaries).values()), approximant,
-        settings.f_low, settings.prior.model_dump(), len(templates.slices),
-    )  # fmt: skip
-    stage, measure = Stage(STAGE, folder, key), partial(_measure, whitened, settings)
-    parts = {
-        str(rows[0]): partial(measure, binaries[rows], f_start[rows])
-        for rows in np.array_split(np.arange(len(binaries)), len(templates.slices))
-    }
-    table = stage.run_tables(client, parts) | {
-        "log_prior": log_prior(binaries, settings.prior),
-        "places": source_coordinates(binaries).T,
-        "chirp_mass": binaries.chirp_mass,
-        "duration": chirp_time(binaries, f_start),
-        "f_start": f_start,
-        "f_end": end_frequency(binaries, approximant),
-    }
-    save_table(stage.table_path("bank"), table)
+    """Store the table in `folder`, once the `bank`'s `slices` have filtered the strain."""
+    stage = Stage(STAGE, folder, content_key(_VERSION, bank.stage.key, prior.model_dump()))
+    stage.store_tables(client, {"bank": partial(_measure, whitened, bank, slices, prior)})
     return Profile(stage, whitened.detectors)
 
 
 def _measure(
-    whitened: WhitenedStrain, settings: InspiralSettings, binaries: Binaries, f_start: Floats
+    whitened: WhitenedStrain, bank: BankFilter, slices: int, prior: PriorSettings
 ) -> Columns:
-    responses = []
-    for name in whitened.detectors:
-        chunks = whitened.chunks(name)
-        samples = chunks[:: math.ceil(len(chunks) / _MOST_SPECTRA)]
-        each = [whitened.response(name, start, _SPECTRUM_SECONDS) for start, _ in samples]
-        responses.append(np.median(each, axis=0))
-    f_high = max(map(whitened.f_high, whitened.detectors))
-    bins = binned_gains(np.array(responses), _SPECTRUM_SECONDS, settings.f_low, f_high)
-    return template_moments(binaries, f_start, settings.approximant, bins["edges"], bins["gains"])
+    (binaries, f_start), edges = bank.templates(), bank.edges
+    responses = np.array([_usual_response(whitened, name) for name in whitened.detectors])
+    powers = np.zeros((len(binaries), len(edges) - 1))
+    for index in range(slices):
+        own = load_table(bank.powers_path(index))
+        powers[own["rows"]] = own["powers"]
+    return template_moments(powers, binned_gains(responses, _SPECTRUM_SECONDS, edges), edges) | {
+        "log_prior": log_prior(binaries, prior),
+        "places": source_coordinates(binaries).T,
+        "chirp_mass": binaries.chirp_mass,
+        "duration": chirp_time(binaries, f_start),
+        "f_start": f_start,
+        "f_end": end_frequency(binaries, bank.approximant),
+    }
+
+
+def _usual_response(whitened: WhitenedStrain, detector: str) -> Floats:
+    chunks = whitened.chunks(detector)
+    samples = chunks[:: math.ceil(len(chunks) / _MOST_SPECTRA)]
+    each = [whitened.response(detector, start, _SPECTRUM_SECONDS) for start, _ in samples]
+    return np.asarray(np.median(each, axis=0))
 
 
 def fold_guard(profile: Profile) -> float:

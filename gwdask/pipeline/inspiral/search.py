@@ -109,7 +109,8 @@ def search_inspiral(
     settings, detectors, work = config.inspiral, whitened.detectors, folder / "inspiral"
     blind = config.blind
     bank, clean, stages = _find_triggers(client, config, whitened, plan, folder, simulated)
-    profile = profile_bank(client, whitened, plan.templates, settings, work / STAGE / "bank")
+    slices = len(plan.templates.slices)
+    profile = profile_bank(client, whitened, bank, slices, settings.prior, work / STAGE / "bank")
     partners = account = None
     if (deeper := _partner_search(settings, whitened, plan, bank, profile)) and plan.ring:
         slides = len(plan.slide_seconds)

@@ -8,7 +8,7 @@ import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, inside, select_rows
-from gwdask.cluster.tasks import Task, run_tasks
+from gwdask.cluster.tasks import Task
 from gwdask.config.qtransform import QTransformSettings
 from gwdask.io.files import replacing
 from gwdask.pipeline.data.whitened import WhitenedStrain
@@ -25,37 +25,25 @@ from gwdask.report.plots import as_svg, own_style
 from gwdask.report.scan import scan_figure
 
 _MOST_PAGES, _POSSIBLE = 100, 0.1
-# The command draws so many itself, as it has the plotting library loaded and workers have not.
-_DRAWN_HERE = 2
 # Seconds: of the Q-scan's panels and of the strain round them; and of one event.
 _DURATIONS, _MARGIN, _SAME = (0.5, 4.0), 16, 1.0
 
 
-def write_event_pages(
+def plan_event_pages(
     client: Client, run: Run, summary: dict[str, Any], outcome: Outcome, events: Columns
-) -> dict[int, str]:
-    """From a run that has its tables. Gives their file names, by row of the `events`."""
+) -> dict[int, Task]:
+    """For a run that has its tables, by row of the `events`. A task's subject names its file."""
     rows, count = np.arange(len(events["gps"])), outcome.config.report.pages
     if count is None:
         rows, count = rows[(events["p_astro"] >= _POSSIBLE) | (rows == 0)], _MOST_PAGES
     chosen = select_rows(events, rows := rows[:count])
     looks = [result.looks(client, chosen) for result in outcome.results]
-    names = {row: f"{row + 1}-{events['name'][row]}.html" for row in rows.tolist()}
-    pages = _Pages(run, outcome.config.qtransform, summary, outcome.reported)
-    writers = [
-        partial(
-            pages.write, name, select_rows(chosen, slice(index, index + 1)),
-            [own[index] for own in looks if index in own],
-        )
-        for index, name in enumerate(names.values())
-    ]  # fmt: skip
-    if len(writers) > _DRAWN_HERE:
-        tasks = (Task(write, name) for write, name in zip(writers, names.values(), strict=True))
-        run_tasks(client, "report", tasks, run.folder, lambda _: None)
-    else:
-        for write in writers:
-            write()
-    return names
+    pages, tasks = _Pages(run, outcome.config.qtransform, summary, outcome.reported), {}
+    for index, row in enumerate(rows.tolist()):
+        name, event = f"{row + 1}-{events['name'][row]}.html", select_rows(events, rows[[index]])
+        seen = [own[index] for own in looks if index in own]
+        tasks[row] = Task(partial(pages.write, name, event, seen), name)
+    return tasks
 
 
 @dataclass(frozen=True)

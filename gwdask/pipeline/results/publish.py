@@ -1,16 +1,19 @@
 """Writing a run's results: its tables, its report, and last its summary."""
 
+from functools import partial
+
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import concatenate_rows
+from gwdask.cluster.tasks import run_tasks
 from gwdask.io.files import write_json
 from gwdask.pipeline.results.catalogue import (
     compile_catalogue,
     merge_candidates,
     with_combined_rates,
 )
-from gwdask.pipeline.results.event_pages import write_event_pages
+from gwdask.pipeline.results.event_pages import plan_event_pages
 from gwdask.pipeline.results.outcome import Outcome
 from gwdask.pipeline.results.report import write_report
 from gwdask.pipeline.results.summary import summarise
@@ -49,6 +52,10 @@ def publish(client: Client, outcome: Outcome, run: Run) -> None:
     for table, rows in published.items():
         table.write_with_csv(run.folder / table.path, rows, simulated)
     summary = summarise(outcome)
-    pages = write_event_pages(client, run, summary, outcome, catalogue.events)
-    write_report(run.report, summary, candidates, catalogue, outcome, injections, pages)
+    pages = plan_event_pages(client, run, summary, outcome, catalogue.events)
+    links = {row: task.subject for row, task in pages.items()}
+    index = partial(
+        write_report, run.report, summary, candidates, catalogue, outcome, injections, links
+    )
+    run_tasks(client, "report", pages.values(), run.folder, meanwhile=index)
     write_json(run.folder / "summary.json", summary)
