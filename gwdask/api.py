@@ -76,7 +76,7 @@ def run(
     """
     loaded, folder = load_config(config, settings), Run(out)
     with _head_start(cluster, scheduler, client), as_paths(strain) as paths:
-        from gwdask.pipeline.run import check_settings
+        from gwdask.pipeline.checks import check_settings
 
         venue = _venue(workers, cluster, scheduler, client)
         if order := _order(strain, event, span):
@@ -122,7 +122,8 @@ def _head_start(*elsewhere: object) -> AbstractContextManager[None]:
 def _search(
     config: Config, strain: list[Location], run: Run, venue: Venue, opening: bool = False
 ) -> None:
-    from gwdask.pipeline.run import check_run, files_for_workers, run_search
+    from gwdask.pipeline.checks import check_run, files_for_workers
+    from gwdask.pipeline.run import run_search
     from gwdask.pipeline.upkeep import recorded
 
     check_run(config, strain, run)
@@ -144,8 +145,8 @@ def plan(
 ) -> Estimate:
     """What `run` would take and give, starting from nothing. No work is started."""
     loaded = load_config(config, settings)
+    from gwdask.pipeline.checks import check_settings, check_strain
     from gwdask.pipeline.estimate import estimate_run
-    from gwdask.pipeline.run import check_settings, check_strain
 
     venue = _venue(workers, cluster, None, None)
     check_settings(loaded)

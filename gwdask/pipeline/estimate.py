@@ -9,8 +9,9 @@ from gwdask.config.run import Config
 from gwdask.io.paths import Location
 from gwdask.pipeline.data.store_stage import SAMPLES_IN_A_PART
 from gwdask.pipeline.data.survey import Data, survey_data
+from gwdask.pipeline.notes import Notes
 from gwdask.pipeline.search import Work
-from gwdask.pipeline.searches import chosen_searches
+from gwdask.pipeline.searches import able_searches, chosen_searches
 from gwdask.strain.open_data import Order
 
 # Core-seconds of an AMD EPYC (Zen 3) for a million samples, in noise with glitches.
@@ -55,8 +56,8 @@ def estimate_run(
     config: Config, strain: Sequence[Location] | Order, workers: int | None
 ) -> Estimate:
     """For inputs that have been checked."""
-    searches = chosen_searches(config)
-    live = (data := survey_data(config, strain, searches[0].categories)).live
+    live = (data := survey_data(config, strain, chosen_searches(config)[0].categories)).live
+    searches = able_searches(config, lambda _: live, Notes())
     seconds, rate = sum(map(abs, live.values())), config.conditioning.sample_rate
     spans = (span for own in live.values() for span in own)
     chunks = sum(math.ceil(abs(span) / config.conditioning.chunk_duration) for span in spans)

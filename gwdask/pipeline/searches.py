@@ -1,9 +1,13 @@
 """All the searches, in the order in which a run takes them."""
 
+from collections.abc import Callable
+
 from gwdask.config.run import Config
 from gwdask.pipeline.burst.search import BurstSearch
 from gwdask.pipeline.inspiral.search import InspiralSearch
-from gwdask.pipeline.search import Search
+from gwdask.pipeline.notes import Notes
+from gwdask.pipeline.search import Live, Search
+from gwdask.strain.segments import Categories
 
 SEARCHES: tuple[type[Search], ...] = (InspiralSearch, BurstSearch)
 
@@ -11,3 +15,13 @@ SEARCHES: tuple[type[Search], ...] = (InspiralSearch, BurstSearch)
 def chosen_searches(config: Config) -> list[Search]:
     """Those that the settings name."""
     return [kind(config) for kind in SEARCHES if kind.name in config.searches]
+
+
+def able_searches(config: Config, live: Callable[[Categories], Live], notes: Notes) -> list[Search]:
+    """Those of the chosen that the time suits which is `live` under their flags. Never none."""
+    able: list[Search] = []
+    for search in (chosen := chosen_searches(config)):
+        with notes.leaving_out(search, bool(able) or search is not chosen[-1]):
+            search.require_data(live(search.categories))
+            able.append(search)
+    return able

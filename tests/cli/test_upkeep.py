@@ -26,6 +26,14 @@ def test_a_dry_run_writes_nothing_and_foresees_the_data_and_the_background(
     assert gwdask.plan(config, store).live_seconds == plan.live_seconds
 
 
+def test_a_dry_run_refuses_and_leaves_out_what_the_run_would(command, config):
+    alone = "run", config, "--dry-run", "--set", "simulation.detectors={H1: aligo_o3}"
+    refused = command(*alone, "--set", "searches=[burst]")
+    assert refused.status == 2
+    assert "It takes two detectors" in refused.err
+    assert "The burst search is left out" in command(*alone, "--set=searches=[inspiral, burst]").err
+
+
 def test_status_tells_the_stages_and_the_background(command, run):
     lines = command("status", "run").out.splitlines()
     assert lines[0].startswith("Finished after 0:")

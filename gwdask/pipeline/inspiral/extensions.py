@@ -26,12 +26,12 @@ class DetectorData:
 
     _whitened: WhitenedStrain
     _profile: Profile
-    _stretch: Origin
+    _origin: Origin
 
     @property
     def detector(self) -> str:
         """Such as H1."""
-        return self._stretch.detector
+        return self._origin.detector
 
     @property
     def sample_rate(self) -> int:
@@ -51,17 +51,17 @@ class DetectorData:
     @cached_property
     def neighbours(self) -> Columns:
         """The triggers above SNR 6 within 10 s of the block, clustered over the bank."""
-        return self._stretch.analysis.clustered(self.detector, self._stretch.block)
+        return self._origin.analysis.clustered(self.detector, self._origin.block)
 
     @cached_property
     def q_triggers(self) -> Columns:
         """The Q-transform's clusters within as much."""
-        analysis, _, block = self._stretch
+        analysis, _, block = self._origin
         return analysis.q_clusters(self.detector, block, self.bank["duration"])
 
     @cached_property
     def _injected(self) -> WhitenedStrain:
-        mergers = self._stretch.analysis.mergers
+        mergers = self._origin.analysis.mergers
         return inject(self._whitened, mergers).holding() if mergers else self._whitened
 
 
@@ -132,9 +132,9 @@ class OwnStatistic:
     whitened: WhitenedStrain
     profile: Profile
 
-    def scores(self, triggers: Columns, stretch: Origin) -> Floats:
+    def scores(self, triggers: Columns, origin: Origin) -> Floats:
         """Those whose sum is the square of the rank."""
-        values = self.extension(triggers, DetectorData(self.whitened, self.profile, stretch))
+        values = self.extension(triggers, DetectorData(self.whitened, self.profile, origin))
         if not np.all(values >= 0):
             raise InputError(f"{self.extension.name} must give numbers of 0 or more, like an SNR.")
         return np.square(values)

@@ -64,12 +64,12 @@ class Learned:
     folds: Folds | None = None
     """Those of the model, if it was trained on this run."""
 
-    def scores(self, triggers: Columns, stretch: Origin) -> Floats:
+    def scores(self, triggers: Columns, origin: Origin) -> Floats:
         """See `gwdask.ranking.trigger_model`."""
-        bank, number = self.profile.load(), self.profile.detectors.index(stretch.detector)
-        rows, margins = self.rows(triggers, stretch.detector), np.zeros(len(triggers["gps"]))
+        bank, number = self.profile.load(), self.profile.detectors.index(origin.detector)
+        rows, margins = self.rows(triggers, origin.detector), np.zeros(len(triggers["gps"]))
         if self.model:
-            table, trees = self.features(triggers, stretch), load_trigger_model(self.model).folds
+            table, trees = self.features(triggers, origin), load_trigger_model(self.model).folds
             for fold, own in enumerate(trees):
                 held = (
                     self.folds.by_time(triggers["gps"], 0, fold)[1] if self.folds else slice(None)
@@ -90,10 +90,10 @@ class Learned:
         rows = {name: triggers[name] for name in ("gps", "template")}
         return rows | {"corrected_snr": snr, "log_noise": noise.log_density(rows["template"], snr)}
 
-    def features(self, triggers: Columns, stretch: Origin) -> Floats:
+    def features(self, triggers: Columns, origin: Origin) -> Floats:
         """See `trigger_features`."""
         (analysis, detector, block), bank, gates = (
-            stretch,
+            origin,
             self.profile.load(),
             self.whitened.gates(),
         )
@@ -102,7 +102,7 @@ class Learned:
             analysis.q_clusters(detector, block, bank["duration"]),
             select_rows(gates, gates["detector"] == detector),
         )  # fmt: skip
-        data = DetectorData(self.whitened, self.profile, stretch)
+        data = DetectorData(self.whitened, self.profile, origin)
         own = [extension(triggers, data) for extension in self.extensions]
         return np.column_stack([table, *own]).astype(np.float32) if own else table
 
@@ -171,11 +171,11 @@ class Teaching:
         save_table(self.stage.table_path(f"trees-{trees}-{fold}"), {"trees": booster.trees})
         return {"trees": trees} | {kind: round(own["weight"].sum()) for kind, own in rows.items()}
 
-    def _described(self, triggers: Columns, weights: Floats, stretch: Origin) -> Columns:
+    def _described(self, triggers: Columns, weights: Floats, origin: Origin) -> Columns:
         kept = (weights > 0) & trustworthy(triggers, self.masked)
         triggers = select_rows(triggers, kept)
-        described = {"weight": weights[kept], "features": self.learned.features(triggers, stretch)}
-        return self.learned.rows(triggers, stretch.detector) | described
+        described = {"weight": weights[kept], "features": self.learned.features(triggers, origin)}
+        return self.learned.rows(triggers, origin.detector) | described
 
     def _complete(self, corrected: Floats) -> Integers:
         return np.flatnonzero(corrected > self.threshold + _ABOVE_THRESHOLD)

@@ -43,9 +43,9 @@ class NoiseFits:
         table = load_table(self.stage.table_path(detector))
         return NoiseFit(float(table["threshold"]), table["rate"], table["slope"])
 
-    def scores(self, triggers: Columns, stretch: Origin) -> Floats:
+    def scores(self, triggers: Columns, origin: Origin) -> Floats:
         """Those of the ranking `production`."""
-        fit = self.load(stretch.detector)
+        fit = self.load(origin.detector)
         return -fit.log_density(triggers["template"], production_snr(triggers))
 
 

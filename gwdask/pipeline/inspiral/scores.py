@@ -44,7 +44,7 @@ class Statistic:
     terms: Terms
 
 
-def squared_reweighted_snr(triggers: Columns, stretch: Origin) -> Floats:
+def squared_reweighted_snr(triggers: Columns, origin: Origin) -> Floats:
     """The scores of the ranking `reweighted`."""
     return np.asarray(np.square(triggers["reweighted_snr"], dtype=float))
 

@@ -79,7 +79,6 @@ class InspiralSearch(Search):
 
     def forecast(self, live: Live, chunks: int) -> Forecast:
         """With the placing of a bank that is not in the cache."""
-        self.require_data(live)
         return forecast_inspiral(self.config, live, chunks)
 
     def plan(self, client: Client, inputs: Inputs) -> list[Plan]:
