@@ -6,9 +6,10 @@ import numpy as np
 
 from gwdask.arrays import Columns, Floats
 from gwdask.inspiral.filter.groups import Group
-from gwdask.inspiral.filter.residuals import AMPLITUDE_UNIT, INSPIRAL_SLOPE, outline_residuals
+from gwdask.inspiral.filter.residuals import AMPLITUDE_UNIT, INSPIRAL_SLOPE
 
 _BINS = 48
+_EXPONENT = 2 * INSPIRAL_SLOPE + 1
 # Keeps the moments finite for a template that ends below the band.
 _LEAST_POWER = 1e-80
 
@@ -30,16 +31,15 @@ def binned_gains(responses: Floats, duration: int, edges: Floats) -> Floats:
 
 def binned_powers(groups: Sequence[Group], edges: Floats) -> Floats:
     """The mean squared amplitude of their members in each bin, at 1 Mpc: (members, bins)."""
-    centres, widths = _centres(edges), np.diff(edges)
-    powers = np.empty((sum(len(group.members) for group in groups), len(centres)))
+    powers = np.empty((sum(len(group.members) for group in groups), len(edges) - 1))
     for group in groups:
-        band = group.band
-        outline = outline_residuals(
-            group.residuals, np.maximum(centres, band.f_start) - band.bottom, widths
-        )
-        begun = np.clip((edges[1:] - band.f_start) / widths, 0, 1)
-        amplitude = outline.amplitude * (AMPLITUDE_UNIT * centres**INSPIRAL_SLOPE)
-        powers[group.members] = amplitude**2 * outline.share * begun
+        band, (amplitude, _, share) = group.band, group.outline
+        starts = band.subbands()[1].starts
+        hertz = band.bottom + (np.append(starts, band.rate * band.block) - 0.5) / band.block
+        # The integral of the inspiral's own power, over what each sub-band has of each bin.
+        cuts = np.clip(np.maximum(hertz, band.f_start)[:, None], edges[:-1], edges[1:])
+        weights = np.diff(cuts**_EXPONENT, axis=0) / (_EXPONENT * np.diff(edges))
+        powers[group.members] = (amplitude**2 * share) @ weights * AMPLITUDE_UNIT**2
     return powers
 
 
@@ -48,13 +48,9 @@ def template_moments(powers: Floats, gains: Floats, edges: Floats) -> Columns:
 
     They are `sigma`, the SNR at 1 Mpc, and the `mean_frequency` and RMS `bandwidth` in hertz.
     """
-    centres, powers = _centres(edges), 4 * powers + _LEAST_POWER
+    centres, powers = np.sqrt(edges[1:] * edges[:-1]), 4 * powers + _LEAST_POWER
     factors = 1, centres, centres**2 + np.diff(edges) ** 2 / 12
     norm, first, second = (powers @ (gains * factor).T for factor in factors)
     mean = first / norm
     spread = np.sqrt(second / norm - mean**2)
     return {"sigma": np.sqrt(norm), "mean_frequency": mean, "bandwidth": spread}
-
-
-def _centres(edges: Floats) -> Floats:
-    return np.sqrt(edges[1:] * edges[:-1])

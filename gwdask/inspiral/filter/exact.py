@@ -8,7 +8,7 @@ import numpy as np
 
 from gwdask.arrays import Complexes, Floats, Integers
 from gwdask.inspiral.filter.residuals import Residuals, evaluate_residual
-from gwdask.kernels.compiled import kernel
+from gwdask.kernels.compiled import ZERO, kernel, leaf
 from gwdask.kernels.lanes import (
     LANE_NUMBERS,
     LANES,
@@ -63,16 +63,18 @@ def circle_table(samples: int) -> Floats:
 
 
 @kernel
-def measure_peaks(windows: Windows, residuals: Residuals, peaks: Measured) -> None:
-    """Move each peak's `sample` to the top of its hill, and fill in the fields that follow it."""
-    size = windows.spectra.shape[2]
-    residual, power = np.empty((2, size + LANES), np.float32), np.empty(size, np.float32)
+def measure_peaks(windows: Windows, residuals: Residuals, peaks: Measured, room: Floats) -> None:
+    """Move each peak's `sample` to the top of its hill, and fill in the fields that follow it.
+
+    `room` is (3, bins + LANES), and is best aligned.
+    """
+    size, residual, above = windows.spectra.shape[2], room[:2], room[2]
     edges = np.empty(CHISQ_BINS)
     norm = 0.0
     for peak in range(len(peaks.template)):
         if peak == 0 or peaks.template[peak] != peaks.template[peak - 1]:
             bins = evaluate_residual(residuals, peaks.template[peak], windows.duration, residual)
-            norm = _split_power(residual, windows.weights, bins, power, edges)
+            norm = _split_power(residual, windows.weights, bins, above, edges)
         spectrum = windows.spectra[peaks.window[peak]]
         sample, step, output, in_bins = peaks.sample[peak], np.int64(0), 0j, 0.0
         # A peak is known already to within a quarter of the band's own, coarser samples.
@@ -95,34 +97,41 @@ def measure_peaks(windows: Windows, residuals: Residuals, peaks: Measured) -> No
         peaks.peak_bin[peak] = 2 * edges[-2] - edges[-3]
 
 
-@kernel
+@leaf
 def _split_power(
-    residual: Floats, weights: Floats, bins: int, power: Floats, edges: Floats
+    residual: Floats, weights: Floats, bins: int, above: Floats, edges: Floats
 ) -> float:
     """Return the template's norm, and put in `edges` the fractional bins where equal shares end."""
-    running = spread(0.0)
-    for first in range(0, bins, LANES):
+    vectors, running = (bins + LANES - 1) // LANES, spread(0.0)
+    # Each lane's power from a vector on. Summed from the top, the faint tail keeps its precision.
+    store(above, vectors * LANES, running)
+    for first in range((vectors - 1) * LANES, -1, -LANES):
         re, im = load(residual, first), load(residual, residual.shape[1] + first)
-        in_bins = (re * re + im * im) * load(weights, first)
-        store(power, first, in_bins)
-        running += in_bins
+        running += (re * re + im * im) * load(weights, first)
+        store(above, first, running)
     whole = float(total(running))
-    end, tail = (bins - 1) // LANES * LANES, 0.0
-    while end > 0 and tail + total(load(power, end)) < _TAIL * whole:
-        tail += total(load(power, end))
-        end -= LANES
-    edges[-1] = end + LANES
-    below, at = 0.0, 0
+    edges[-1] = _last_above(above, vectors, _TAIL * whole) + LANES
     for edge in range(CHISQ_BINS - 1):
-        wanted = whole * (edge + 1) / CHISQ_BINS
-        while at + LANES < bins and below + total(load(power, at)) < wanted:
-            below += total(load(power, at))
-            at += LANES
-        while at + 1 < bins and below + power[at] < wanted:
-            below += power[at]
-            at += 1
-        edges[edge] = at + (wanted - below) / power[at] if whole > 0 else 0.0
+        wanted = whole * (1 - (edge + 1) / CHISQ_BINS)
+        first = _last_above(above, vectors, wanted)
+        excess = float(total(load(above, first))) - wanted
+        for at in range(first, first + LANES):
+            power = above[at] - above[at + LANES]
+            if power > excess:
+                edges[edge] = at + excess / power
+                break
+            edges[edge], excess = at + 1, excess - power
     return math.sqrt(whole)
+
+
+@leaf
+def _last_above(above: Floats, vectors: int, power: float) -> int:
+    """The first bin of the last vector from which on there is more than this `power`."""
+    low, high = ZERO, vectors
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if total(load(above, middle * LANES)) > power else (low, middle)
+    return low * LANES
 
 
 @kernel

@@ -20,6 +20,8 @@ from gwdask.kernels.lanes import (
 )
 from gwdask.kernels.transform import POINT, load_point, store_point
 
+MOST_SHIFTS = 29
+
 
 class Members(NamedTuple):
     """The templates of a group in the low band, or in the rest."""
@@ -35,9 +37,9 @@ class Members(NamedTuple):
     pool_width: int
     """Bins. Narrower sub-bands are added up to this before they are shifted in time."""
     shifts: Floats
-    """The even steps from the screen's peak at which the members are tried, in its samples."""
+    """The even steps to each side of the screen's peak at which the members are tried."""
     shifters: Floats
-    """Their `Subbands.shifters`, with the bands below."""
+    """The `Subbands.shifters` of those from 0 on, with the bands below."""
     limits: Floats
     """(families, LANES): the power that a member must exceed, with the bands below."""
 
@@ -49,11 +51,13 @@ class Sums(NamedTuple):
     subbands: Floats
     pools: Floats
     """(pools, 2, LANES): the members' output in each."""
+    powers: Floats
+    """(shifts, LANES): that of the members' whole output."""
 
     @classmethod
     def up_to(cls, bins: int) -> Sums:
         """For blocks of so many."""
-        shapes = (2, bins // LANES), (2, LANES), (bins // NARROWEST, 2, LANES)
+        shapes = (2, bins // LANES), (2, LANES), (bins // NARROWEST, 2, LANES), (MOST_SHIFTS, LANES)
         return cls(*(aligned_zeros(*own) for own in shapes))
 
 
@@ -92,13 +96,17 @@ def fill_pools(
 
 
 @leaf
-def highest(members: Members, pools: Floats) -> tuple[Vector, Vector]:
+def highest(members: Members, sums: Sums) -> tuple[Vector, Vector]:
     """Each member's greatest power, and its shift: at the top of a parabola, if not at an end."""
-    shifts, shifters = members.shifts, members.shifters
-    before, middle = _power(pools, shifters[0]), _power(pools, shifters[1])
+    shifts, powers, unshifted = members.shifts, sums.powers, len(members.shifts) // 2
+    for step in range(unshifted + 1):
+        earlier, later = _powers(sums.pools, members.shifters[step])
+        store(powers, (unshifted - step) * LANES, earlier)
+        store(powers, (unshifted + step) * LANES, later)
+    before, middle = load(powers, 0), load(powers, LANES)
     best, place = before, spread(shifts[0])
     for shift in range(1, len(shifts) - 1):
-        after = _power(pools, shifters[shift + 1])
+        after = load(powers, (shift + 1) * LANES)
         slope = (after - before) * 0.5
         beyond = if_greater(middle, larger(before, after), slope / (middle * 2 - before - after), 0)
         power = middle + slope * beyond * 0.5
@@ -108,10 +116,13 @@ def highest(members: Members, pools: Floats) -> tuple[Vector, Vector]:
 
 
 @leaf
-def _power(pools: Floats, shifters: Floats) -> Vector:
-    sum_re = sum_im = spread(0.0)
+def _powers(pools: Floats, shifters: Floats) -> tuple[Vector, Vector]:
+    """So much earlier and later, which take the same four sums."""
+    cos_re = cos_im = sin_re = sin_im = spread(0.0)
     for pool in range(len(shifters)):
-        re, im = load_point(pools, pool * POINT)
-        re, im = multiply(re, im, shifters[pool, 0], shifters[pool, 1])
-        sum_re, sum_im = sum_re + re, sum_im + im
-    return sum_re * sum_re + sum_im * sum_im
+        (re, im), cos, sin = load_point(pools, pool * POINT), shifters[pool, 0], shifters[pool, 1]
+        cos_re, cos_im = cos_re + re * cos, cos_im + im * cos
+        sin_re, sin_im = sin_re + re * sin, sin_im + im * sin
+    common = cos_re * cos_re + cos_im * cos_im + sin_re * sin_re + sin_im * sin_im
+    apart = (cos_im * sin_re - cos_re * sin_im) * 2
+    return common - apart, common + apart

@@ -174,7 +174,7 @@ def _follow(
     size, pool = len(work.points), ZERO
     for members, spectra in ((low, blocks.low), (high, blocks.high)):
         pool = fill_pools(members, family, spectra[block], time / size, work.sums, pool)
-        power, shift = highest(members, work.sums.pools)
+        power, shift = highest(members, work.sums)
         limit = load(members.limits, family * LANES)
         if not any_greater(power, limit):
             return False

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gwdask.arrays import Floats, Integers
-from gwdask.kernels.compiled import kernel
-from gwdask.kernels.lanes import LANE_NUMBERS, LANES, if_greater, load, store, unit_circle
+from gwdask.kernels.compiled import leaf
+from gwdask.kernels.lanes import LANE_NUMBERS, LANES, load, spread, store, unit_circle
 from gwdask.signals.waveforms import SampledWaveforms
 
 INSPIRAL_SLOPE = -7 / 6
@@ -95,29 +95,32 @@ def outline_residuals(residuals: Residuals, centres: Floats, widths: Floats) -> 
     return Outline(amplitude, turns, share)
 
 
-@kernel
+@leaf
 def evaluate_residual(residuals: Residuals, template: int, duration: int, out: Floats) -> int:
     """Write a conjugate residual, on the grid of `duration` seconds, to `out`: (2, bins + LANES).
 
-    Returns the number of bins up to the template's end.
+    Returns the number of bins up to the template's end. The rest of their last vector is zero.
     """
-    # A bin that the end cuts through counts in part.
     stop = residuals.stops[template] * duration + 0.5
-    bins = math.ceil(stop)
-    lanes = load(LANE_NUMBERS, 0)
+    bins, imaginary = math.ceil(stop), out.shape[1]
     for interval in range(len(residuals.nodes) - 1):
         low, high = residuals.nodes[interval] * duration, residuals.nodes[interval + 1] * duration
         last = bins if interval == len(residuals.nodes) - 2 else min(math.ceil(high), bins)
-        cubic = residuals.cubics[template, interval]
+        # In locals, as the compiler cannot know that the stores leave them alone.
+        a, b, c, d, turns, slope, curve, twist = residuals.cubics[template, interval]
+        width, offsets = (
+            np.float32(1 / (high - low)),
+            load(LANE_NUMBERS, 0) + (math.ceil(low) - low),
+        )
         # What runs over into the next interval is overwritten there.
         for first in range(math.ceil(low), last, LANES):
-            x = (lanes + (first - low)) * (1 / (high - low))
-            amplitude = cubic[0] + x * (cubic[1] + x * (cubic[2] + x * cubic[3]))
-            cos, sin = unit_circle(cubic[4] + x * (cubic[5] + x * (cubic[6] + x * cubic[7])))
-            share = (stop - first) - lanes
-            amplitude *= if_greater(share, 1.0, 1.0, share)
+            x, offsets = offsets * width, offsets + LANES
+            amplitude = a + x * (b + x * (c + x * d))
+            cos, sin = unit_circle(turns + x * (slope + x * (curve + x * twist)))
             store(out, first, amplitude * cos)
-            store(out, out.shape[1] + first, 0.0 - amplitude * sin)
-    for unused in range(bins, out.shape[1]):
-        out[0, unused] = out[1, unused] = 0.0
+            store(out, imaginary + first, 0.0 - amplitude * sin)
+    for part in range(2):
+        # A bin that the end cuts through counts in part.
+        out[part, bins - 1] *= stop - (bins - 1)
+        store(out, part * imaginary + bins, spread(0.0))
     return int(bins)

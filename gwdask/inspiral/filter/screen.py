@@ -12,7 +12,7 @@ import numpy as np
 from gwdask.arrays import Complexes, Floats, phasors
 from gwdask.inspiral.filter.families import Families, form_families, in_lanes
 from gwdask.inspiral.filter.groups import Group
-from gwdask.inspiral.filter.members import Members
+from gwdask.inspiral.filter.members import MOST_SHIFTS, Members
 from gwdask.inspiral.filter.peaks import OFFSETS, TAPS, Screen
 from gwdask.inspiral.filter.subbands import Subbands, across_lanes
 from gwdask.kernels.lanes import LANES
@@ -34,7 +34,7 @@ _MEMBER_MARGIN = 2.5
 # About the slope, against a screen's limit, of the logarithm of the share that it loses.
 _STEEPNESS = 5.0
 # In samples of the screen. The top of the band holds little power, but gives a peak fine ripples.
-_COARSE_SHIFTS, _FINE_SHIFTS = np.linspace(-1.6, 1.6, 9), np.linspace(-2, 2, 29)
+_COARSE_SHIFTS, _FINE_SHIFTS = np.linspace(-1.6, 1.6, 9), np.linspace(-2, 2, MOST_SHIFTS)
 _TINY = 1e-30
 
 
@@ -71,10 +71,11 @@ def plan_filters(group: Group, weights: Floats, unwinding: Complexes, threshold:
         least = care.slack * _lowered(threshold, np.sqrt(held * _inverse(norms)), _MEMBER_MARGIN)
         limits = in_lanes(least**2 * held, families.sizes).swapaxes(0, 1).copy()
         conjugates = np.stack([ratios[:, bands].real, -ratios[:, bands].imag], axis=2)
+        shifters = so_far.shifters(shifts[len(shifts) // 2 :] / size, care.pool_width)
         return Members(
             across_lanes(carriers[:, bins], bins.start), in_lanes(conjugates, families.sizes),
             whole.starts[bands][::LANES].copy(), whole.widths[bands][::LANES].copy(),
-            care.pool_width, shifts, so_far.shifters(shifts / size, care.pool_width), limits,
+            care.pool_width, shifts, shifters, limits,
         )  # fmt: skip
 
     means = families.mean(ratios[:, :split] * _inverse(np.sqrt(norms.mean(axis=1, keepdims=True))))

@@ -18,7 +18,7 @@ from gwdask.inspiral.filter.high_band import HighBand
 from gwdask.inspiral.filter.peaks import CELLS, Blocks, Peaks, Work, scan_blocks
 from gwdask.inspiral.filter.screen import plan_filters
 from gwdask.inspiral.filter.subbands import across_lanes
-from gwdask.kernels.lanes import LANES
+from gwdask.kernels.lanes import LANES, aligned_zeros
 
 # Peaks that are within this fraction of a neighbour may turn out louder when measured exactly.
 _CLOSE_CALL = 0.02
@@ -99,7 +99,8 @@ class _GroupSearch:
             template[chosen], window, sample[chosen] - origin,
             np.empty(size, complex), np.empty(size), np.empty(size), np.empty(size),
         )  # fmt: skip
-        measure_peaks(self._windows(stretch, series, needed), group.residuals, exact)
+        room = aligned_zeros(3, band.rate * band.window + LANES)
+        measure_peaks(self._windows(stretch, series, needed), group.residuals, exact, room)
 
         sample[chosen], amplitude[chosen] = exact.sample + origin, np.abs(exact.output)
         # The band was shifted down by whole hertz, in step with whole seconds.
