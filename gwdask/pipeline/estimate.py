@@ -63,7 +63,7 @@ def estimate_run(
     chunks = sum(math.ceil(abs(span) / config.conditioning.chunk_duration) for span in spans)
     work = [
         _copying(data, not strain),
-        Work("conditioning", chunks, _CONDITIONING * seconds * rate / 1e6, 4.1 * seconds * rate),
+        Work("conditioning", chunks, _CONDITIONING * seconds * rate / 1e6, 2.1 * seconds * rate),
     ]
     forecasts = {search.name: search.forecast(live, chunks) for search in searches}
     sliding = {name: own for name, own in forecasts.items() if own.most_background_years}

@@ -81,7 +81,7 @@ def test_a_run_whose_workers_are_killed(search, tmp_path, assert_undisturbed):
 @pytest.mark.parametrize(
     "pattern",
     [
-        "whitened/*/H1/*.f32",
+        "whitened/*/H1/*.f16",
         "inspiral/triggers/*.parquet",
         "burst/maps/L1*.npz",
         "burst/events/standard/*.parquet",
@@ -115,7 +115,7 @@ def test_damage_during_a_run_names_the_stage_the_detector_and_the_time(
     from gwdask.pipeline.inspiral import search as stage
 
     def damage(*arguments):
-        halve(min(copy.glob("whitened/*/L1/*.f32")))
+        halve(min(copy.glob("whitened/*/L1/*.f16")))
         return search_inspiral(*arguments)
 
     shutil.rmtree(copy / "qtransform")

@@ -25,7 +25,7 @@ from gwdask.strain.lists import list_of, read_gates, read_segments
 from gwdask.strain.segments import Categories, excluded_segments, science_segments, veto_segments
 from gwdask.strain.store import StrainStore
 
-_VERSION = 2
+_VERSION = 3
 # In reaches of the filter: one is corrupt, and the rest let a glitch beside a chunk be painted.
 _OVERLAP = 4
 _LOWEST_F_LOW = 4.0

@@ -20,7 +20,9 @@ from gwdask.io.paths import Location
 from gwdask.pipeline.storage.stage import Stage
 
 FORMAT_VERSION = 1
-_SAMPLE = np.dtype("<f4")
+# Its rounding adds noise of 0.02 % of the amplitude, which takes 2e-8 of an SNR.
+_SAMPLE, _SUFFIX = np.dtype("<f2"), "f16"
+_LARGEST = float(np.finfo(_SAMPLE).max)
 
 
 class DetectorRecord(BaseModel):
@@ -83,12 +85,12 @@ class WhitenedStrain:
             series[filled : (begin - start) * rate] = 0
             filled = (finish - start) * rate
             piece = series[(begin - start) * rate : filled]
-            path = self._path(detector, chunk_start, "f32")
+            path = self._path(detector, chunk_start, _SUFFIX)
             offset = (begin - chunk_start) * rate * _SAMPLE.itemsize
             if read_into(path, offset, piece.data) != piece.nbytes:
                 raise EOFError(f"{path} is cut short")
         series[filled:] = 0
-        return series
+        return series.astype(np.float32)
 
     def response(self, detector: str, chunk_start: int, duration: int) -> Floats:
         """The inverse ASD that whitened a chunk, in root hertz per strain. Not to be written to.
@@ -131,8 +133,8 @@ class WhitenedStrain:
 
     def write_chunk(self, detector: str, start: int, whitened: Floats, taps: Floats) -> None:
         """Store the chunk that begins at GPS `start`, and the filter that whitened it."""
-        with replacing(self._path(detector, start, "f32")) as draft:
-            whitened.astype(_SAMPLE, copy=False).tofile(draft)
+        with replacing(self._path(detector, start, _SUFFIX)) as draft:
+            whitened.clip(-_LARGEST, _LARGEST).astype(_SAMPLE).tofile(draft)
         save_array(self._path(detector, start, "npy"), taps)
 
     def write_records(self, records: dict[str, DetectorRecord]) -> None:

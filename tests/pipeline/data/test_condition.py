@@ -106,7 +106,7 @@ def test_the_response_is_what_was_applied(store, whitened):
     spectrum = fft.rfft(store.read("H1", start - 3, end + 2))
     response = whitened.response("H1", start, end - start + 5)
     expected = fft.irfft(spectrum * response)[3 * RATE : -2 * RATE] * np.sqrt(2 / RATE)
-    np.testing.assert_allclose(whitened.read("H1", start, end), expected, atol=1e-4)
+    np.testing.assert_allclose(whitened.read("H1", start, end), expected, rtol=5e-4, atol=1e-4)
 
 
 def test_the_handle_is_small_and_works_on_a_worker(client, whitened):
@@ -156,7 +156,7 @@ def test_damaged_and_newer_output_is_refused(client, store, tmp_path):
     with pytest.raises(InputError, match="newer"):
         output.chunks("H1")
     index.write_text(content)
-    (output.stage.folder / "H1" / f"{GPS + 2}.f32").write_bytes(bytes(100))
+    (output.stage.folder / "H1" / f"{GPS + 2}.f16").write_bytes(bytes(100))
     with pytest.raises(EOFError, match="cut short"):
         output.read("H1", GPS, GPS + 10)
 
