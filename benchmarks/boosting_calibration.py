@@ -78,7 +78,7 @@ def ranked(client, folder: Path, seed: int, variant: str) -> gwdask.Run:
     settings = {"simulation.seed": seed} | more
     with (
         patch("gwdask.pipeline.burst.boosting.Lessons", lessons),
-        patch("gwdask.pipeline.results.publish.write_report"),
+        patch("gwdask.pipeline.results.publish.draw_report", return_value=""),
     ):
         return gwdask.run(SETTINGS, out=folder, settings=settings, client=client)
 

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """The user's files or settings are at fault. The message names the cause in a line or two."""
 
 
+class UnsuitedDataError(InputError):
+    """One search cannot use the data. A run goes on without it, if it has another."""
+
+
 class ResourceError(RuntimeError):
     """Workers, memory or disk space ran out, or a task keeps failing. Finished work is kept."""
 

@@ -5,20 +5,28 @@ It is quick to import itself, so that a command can start it before it loads tho
 
 import os
 import signal
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from multiprocessing import forkserver
 from typing import Any
-from unittest.mock import patch
 
-from gwdask.cluster.interrupts import deaf_to_interrupts
+from gwdask.cluster.interrupts import deaf_to_interrupts, in_main_thread
 
 ONE_THREAD = dict.fromkeys(
     ["MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"
 )
+# Dask gives its workers a fixed seed too, so that sets have one order in all.
+_ENVIRONMENT = ONE_THREAD | {"PYTHONHASHSEED": "6640"}
+# How the names of the threads begin in which Dask starts its workers.
+_DASKS_THREADS = "AsyncProcess"
 
 
 class _Server(forkserver.ForkServer):
+    def connect_to_new_process(self, fds: Any) -> tuple[int, int]:
+        is_worker = threading.current_thread().name.startswith(_DASKS_THREADS)
+        return super().connect_to_new_process(fds) if is_worker else _users_server(fds)
+
     def end(self: Any) -> None:
         # Asked to stop, it would first finish its imports.
         if self._forkserver_pid:
@@ -26,22 +34,27 @@ class _Server(forkserver.ForkServer):
             self._stop()
 
 
+_users_server = forkserver.connect_to_new_process
+
+
 @contextmanager
 def fork_server(module: str) -> Iterator[None]:
     """In the block, workers are forked from a process that has imported `module`.
 
-    Python's own server is left to the user. It would outlive a change of the environment.
+    Python's own server, which would outlive a change of the environment, goes on serving the user.
+    Only the main thread gets one, so that no two blocks overlap.
     """
+    if not in_main_thread():
+        yield
+        return
     server = _Server()
     server.set_forkserver_preload([module])
+    # Dask would choose what the user's server imports.
+    own = {"connect_to_new_process": server.connect_to_new_process, "set_forkserver_preload": list}
     try:
-        with deaf_to_interrupts(), patch.dict(os.environ, ONE_THREAD):
+        with deaf_to_interrupts(), _overridden(os.environ, _ENVIRONMENT):
             server.ensure_running()
-        with (
-            patch.object(forkserver, "connect_to_new_process", server.connect_to_new_process),
-            # Dask would choose what the user's server imports.
-            patch.object(forkserver, "set_forkserver_preload"),
-        ):
+        with _overridden(vars(forkserver), own):
             yield
     finally:
         server.end()
@@ -49,5 +62,17 @@ def fork_server(module: str) -> Iterator[None]:
 
 def start_method() -> str:
     """Of `multiprocessing`, for workers that start now."""
-    server = getattr(forkserver.connect_to_new_process, "__self__", None)
-    return "forkserver" if isinstance(server, _Server) else "spawn"
+    is_served = in_main_thread() and forkserver.connect_to_new_process != _users_server
+    return "forkserver" if is_served else "spawn"
+
+
+@contextmanager
+def _overridden(values: MutableMapping[str, Any], changes: Mapping[str, Any]) -> Iterator[None]:
+    before = {name: values[name] for name in changes if name in values}
+    values.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes.keys() - before:
+            del values[name]
+        values.update(before)

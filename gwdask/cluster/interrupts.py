@@ -26,12 +26,11 @@ def deaf_to_interrupts() -> Iterator[None]:
 @contextmanager
 def endings_as_interrupts() -> Iterator[None]:
     """Take a lost terminal or a request to end as Ctrl-C, so that there is time to clear up."""
-    is_main = threading.current_thread() is threading.main_thread()
     # One that is ignored, as under nohup, or that the user's program handles, is left alone.
     taken = [
         number
         for number in (signal.SIGHUP, signal.SIGTERM)
-        if is_main and signal.getsignal(number) == signal.SIG_DFL
+        if in_main_thread() and signal.getsignal(number) == signal.SIG_DFL
     ]
     for number in taken:
         signal.signal(number, signal.default_int_handler)
@@ -40,6 +39,11 @@ def endings_as_interrupts() -> Iterator[None]:
     finally:
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+
+
+def in_main_thread() -> bool:
+    """No other may change what the whole process shares."""
+    return threading.current_thread() is threading.main_thread()
 
 
 def _start_tracker() -> None:

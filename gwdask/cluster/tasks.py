@@ -43,7 +43,7 @@ class Task:
 
 def run_tasks(
     client: Client, name: str, tasks: Iterable[Task], folder: Location,
-    advance: Callable[[int], None] = lambda _: None, meanwhile: Callable[[], None] = lambda: None,
+    advance: Callable[[int], None] = lambda _: None, meanwhile: Callable[[], object] = lambda: None,
 ) -> None:  # fmt: skip
     """Run `tasks`, which write to `folder`, and call `advance` with the `parts` of each.
 

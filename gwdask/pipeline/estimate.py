@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 
 from gwdask.config.run import Config
@@ -11,7 +12,7 @@ from gwdask.pipeline.data.store_stage import SAMPLES_IN_A_PART
 from gwdask.pipeline.data.survey import Data, survey_data
 from gwdask.pipeline.notes import Notes
 from gwdask.pipeline.search import Work
-from gwdask.pipeline.searches import able_searches, chosen_searches
+from gwdask.pipeline.searches import able_searches
 from gwdask.strain.open_data import Order
 
 # Core-seconds of an AMD EPYC (Zen 3) for a million samples, in noise with glitches.
@@ -56,8 +57,9 @@ def estimate_run(
     config: Config, strain: Sequence[Location] | Order, workers: int | None
 ) -> Estimate:
     """For inputs that have been checked."""
-    live = (data := survey_data(config, strain, chosen_searches(config)[0].categories)).live
-    searches = able_searches(config, lambda _: live, Notes())
+    survey = cache(partial(survey_data, config, strain))
+    searches = able_searches(config, lambda categories: survey(categories).live, Notes())
+    live = (data := survey(searches[0].categories)).live
     seconds, rate = sum(map(abs, live.values())), config.conditioning.sample_rate
     spans = (span for own in live.values() for span in own)
     chunks = sum(math.ceil(abs(span) / config.conditioning.chunk_duration) for span in spans)
@@ -65,7 +67,7 @@ def estimate_run(
         _copying(data, not strain),
         Work("conditioning", chunks, _CONDITIONING * seconds * rate / 1e6, 2.1 * seconds * rate),
     ]
-    forecasts = {search.name: search.forecast(live, chunks) for search in searches}
+    forecasts = {own.name: own.forecast(survey(own.categories).live, chunks) for own in searches}
     sliding = {name: own for name, own in forecasts.items() if own.most_background_years}
     return Estimate(
         {name: abs(own) for name, own in live.items()},

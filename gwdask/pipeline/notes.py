@@ -1,10 +1,8 @@
 """What a reader should know of a run."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from gwdask.cluster.progress import say
-from gwdask.pipeline.search import Search, UnsuitedDataError
 
 
 class Notes:
@@ -19,12 +17,6 @@ class Notes:
                 self.told.append(note)
                 say(note)
 
-    @contextmanager
-    def leaving_out(self, search: Search, has_another: bool) -> Iterator[None]:
-        """Go on if the data do not suit this search, as long as the run `has_another`."""
-        try:
-            yield
-        except UnsuitedDataError as error:
-            if not has_another:
-                raise
-            self.tell([f"The {search.name} search is left out. {error}"])
+    def leave_out(self, search: str, reason: Exception) -> None:
+        """Tell why the run goes on without this search."""
+        self.tell([f"The {search} search is left out. {reason}"])

@@ -7,6 +7,7 @@ from distributed import Client
 
 from gwdask.cluster.progress import say
 from gwdask.config.run import Config
+from gwdask.errors import UnsuitedDataError
 from gwdask.io.paths import Location
 from gwdask.pipeline.blinding import (
     account_for_blinding,
@@ -111,7 +112,12 @@ def _make_plans(
 def _carry_out(plans: list[tuple[Search, Plan]], notes: Notes) -> list[Result]:
     results: list[Result] = []
     for search, plan in plans:
-        with notes.leaving_out(search, bool(results)):
+        try:
             results.append(plan.carry_out())
             notes.tell(results[-1].notes)
+        except UnsuitedDataError as error:
+            # The report is of the first search's strain.
+            if not results:
+                raise
+            notes.leave_out(search.name, error)
     return results

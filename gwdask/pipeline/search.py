@@ -1,4 +1,4 @@
-"""What a search has to give a run. The run knows nothing else of it."""
+"""What a search has to give a run."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,6 @@ from igwn_segments import segmentlist
 
 from gwdask.arrays import Columns
 from gwdask.config.run import Config
-from gwdask.errors import InputError
 from gwdask.pipeline.data.qtransform import QTriggers
 from gwdask.pipeline.data.whitened import WhitenedStrain
 from gwdask.pipeline.storage.run_folder import Run
@@ -21,10 +20,6 @@ from gwdask.strain.segments import Categories
 
 Live = dict[str, segmentlist]
 """By detector, the GPS time in which triggers count."""
-
-
-class UnsuitedDataError(InputError):
-    """One search cannot use the data. A run goes on without it, if it has another."""
 
 
 class Work(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gwdask.config.run import Config
+from gwdask.errors import UnsuitedDataError
 from gwdask.pipeline.burst.search import BurstSearch
 from gwdask.pipeline.inspiral.search import InspiralSearch
 from gwdask.pipeline.notes import Notes
@@ -19,9 +20,15 @@ def chosen_searches(config: Config) -> list[Search]:
 
 def able_searches(config: Config, live: Callable[[Categories], Live], notes: Notes) -> list[Search]:
     """Those of the chosen that the time suits which is `live` under their flags. Never none."""
-    able: list[Search] = []
-    for search in (chosen := chosen_searches(config)):
-        with notes.leaving_out(search, bool(able) or search is not chosen[-1]):
+    able, unsuited = [], {}
+    for search in chosen_searches(config):
+        try:
             search.require_data(live(search.categories))
             able.append(search)
+        except UnsuitedDataError as error:
+            unsuited[search.name] = error
+    if not able:
+        raise next(iter(unsuited.values()))
+    for name, reason in unsuited.items():
+        notes.leave_out(name, reason)
     return able

@@ -1,6 +1,7 @@
 """The report's figures, as SVG."""
 
 import io
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from gwdask.significance.slides import YEAR
 COLOURS = {"H1": "#d62728", "K1": "#e69f00", "L1": "#1f77b4", "V1": "#9467bd"}
 WIDTH = 8.5
 _MOST_POINTS = 300
+_DRAWING = threading.RLock()
 
 
 class Trace(NamedTuple):
@@ -145,13 +147,14 @@ def plain_ticks(axis: Axis) -> None:
 @contextmanager
 def own_style() -> Iterator[None]:
     """Matplotlib's own style and axes, both of which importing GWpy replaces."""
-    theirs = get_projection_class()
-    register_projection(Axes)
-    try:
-        with matplotlib.style.context("default"):
+    # Matplotlib cannot draw in two threads at once, and a worker may share the command's process.
+    with _DRAWING, matplotlib.style.context("default"):
+        theirs = get_projection_class()
+        register_projection(Axes)
+        try:
             yield
-    finally:
-        register_projection(theirs)
+        finally:
+            register_projection(theirs)
 
 
 def legend_below(figure: Figure, axes: Axes) -> None:

@@ -46,7 +46,7 @@ def backgrounds(summary: Mapping[str, Any]) -> dict[str, str]:
 def candidate_rows(candidates: Mapping[str, Any], count: int) -> list[tuple[str, ...]]:
     """The first `count` candidates, under `HEADINGS`."""
     column = {name: np.asarray(candidates[name])[:count] for name in candidates}
-    vetoed = (column["rank"] < 0) & (column["search"] != "inspiral")
+    vetoed = (column["rank"] < 0) & np.char.startswith(column["search"].astype(str), "burst")
     return [
         (
             f"{column['gps'][row]:.3f}",

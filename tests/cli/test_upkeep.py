@@ -1,10 +1,12 @@
 """--dry-run, status and clean."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import gwdask
 from gwdask.io.files import file_sizes
+from tests.pipeline.data.test_condition import write_gwosc
 
 
 def test_a_dry_run_writes_nothing_and_foresees_the_data_and_the_background(
@@ -32,6 +34,19 @@ def test_a_dry_run_refuses_and_leaves_out_what_the_run_would(command, config):
     assert refused.status == 2
     assert "It takes two detectors" in refused.err
     assert "The burst search is left out" in command(*alone, "--set=searches=[inspiral, burst]").err
+
+
+def test_a_search_whose_own_flags_leave_no_time_is_left_out(command, config, tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    for seed, name in enumerate(("H1", "L1")):
+        strain = 1e-21 * np.random.default_rng(seed).standard_normal(40 * 2048)
+        write_gwosc(folder, name, strain, [("BURST_CAT1", 0, 40)])
+    assert command("ingest", folder, "--out", "store").status == 0
+    both = "run", config, "--strain", "store", "--set=searches=[inspiral, burst]"
+    for outcome in (command(*both, "--dry-run"), command(*both)):
+        assert outcome.status == 0
+        assert "The burst search is left out. No strain can be analysed." in outcome.err
+    assert list(gwdask.Run("run").summary["ranking"]) == ["inspiral"]
 
 
 def test_status_tells_the_stages_and_the_background(command, run):

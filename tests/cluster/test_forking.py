@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import forkserver
 
 import psutil
@@ -33,12 +34,13 @@ def test_workers_and_their_successors_have_the_libraries_and_one_thread(monkeypa
     assert not psutil.pid_exists(successor)
 
 
-def test_the_users_own_server_is_left_alone(monkeypatch):
-    theirs = forkserver.connect_to_new_process, forkserver.set_forkserver_preload
-    with fork_server("json"):
-        assert start_method() == "forkserver"
+def test_the_users_own_processes_are_left_alone():
+    theirs = dict(vars(forkserver)), dict(os.environ)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        with fork_server("json"), ThreadPoolExecutor(1) as thread:
+            assert start_method() == "forkserver"
+            assert thread.submit(start_method).result() == "spawn"
+            worker = pool.submit(os.getpid).result()
+        assert pool.submit(os.getpid).result() == worker
     assert start_method() == "spawn"
-    assert (forkserver.connect_to_new_process, forkserver.set_forkserver_preload) == theirs
-    monkeypatch.setenv("SET_AFTERWARDS", "yes")
-    with multiprocessing.get_context("forkserver").Pool(1) as pool:
-        assert pool.apply(os.getenv, ["SET_AFTERWARDS"]) == "yes"
+    assert (vars(forkserver), dict(os.environ)) == theirs

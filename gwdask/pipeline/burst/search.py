@@ -12,7 +12,7 @@ from gwdask.arrays import Columns, Floats, select_rows
 from gwdask.burst.search import STANDARD, compile_search
 from gwdask.cluster.watch import gathering_background, show_rates, want_background
 from gwdask.config.run import Config
-from gwdask.errors import InputError
+from gwdask.errors import InputError, UnsuitedDataError
 from gwdask.io.paths import Location
 from gwdask.pipeline.burst.background import Lags, Rated, fold_rings
 from gwdask.pipeline.burst.boosting import burst_conditions, learn
@@ -28,7 +28,7 @@ from gwdask.pipeline.burst.scoring import score_candidates, score_injections
 from gwdask.pipeline.burst.study import compare_rankings
 from gwdask.pipeline.data.whitened import WhitenedStrain
 from gwdask.pipeline.injections.plan import InjectionPlan, plan_injections, sets_of
-from gwdask.pipeline.search import Forecast, Inputs, Live, Plan, Search, UnsuitedDataError
+from gwdask.pipeline.search import Forecast, Inputs, Live, Plan, Search
 from gwdask.pipeline.storage import tables
 from gwdask.pipeline.storage.stage import Stage, discard
 from gwdask.pipeline.storage.table import Table

@@ -17,7 +17,7 @@ from gwdask.conditioning.gating import Gate
 from gwdask.conditioning.stretch import condition_stretch, corrupt_seconds, shortest_seconds
 from gwdask.config.conditioning import ConditioningSettings
 from gwdask.config.section import DETECTORS
-from gwdask.errors import InputError
+from gwdask.errors import InputError, UnsuitedDataError
 from gwdask.io.paths import Location
 from gwdask.pipeline.data.whitened import FORMAT_VERSION, DetectorRecord, WhitenedStrain
 from gwdask.pipeline.storage.stage import Covering, Stage, content_key
@@ -214,7 +214,7 @@ def _plans(
     }  # fmt: skip
     if not any(plan.live for plan in plans.values()):
         losses = [f"{name}: {_main_losses(plan)}" for name, plan in plans.items()]
-        raise InputError(f"No strain can be analysed. {'. '.join(losses)}.")
+        raise UnsuitedDataError(f"No strain can be analysed. {'. '.join(losses)}.")
     return plans
 
 

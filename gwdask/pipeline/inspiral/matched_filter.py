@@ -48,6 +48,7 @@ _SAMPLES_AT_ONCE = 16 * 320 * 2048
 _ROWS_AT_ONCE = 500_000
 # The whitening filter is much shorter, so straight lines join its response at these frequencies.
 _RESPONSE_SECONDS = 32
+_PREPARED: dict[tuple[BankFilter, int], SliceFilter] = {}
 
 
 class DetectorSpan(NamedTuple):
@@ -82,7 +83,11 @@ class BankFilter:
 
     def prepare(self, index: int) -> SliceFilter:
         """The waveforms of one slice of the bank. A worker keeps its last."""
-        return _prepare(self, index)
+        if not (templates := _PREPARED.get((self, index))):
+            _PREPARED.clear()
+            templates = self.prepare_rows(load_array(self.tables / f"{index}.npy"))
+            _PREPARED[self, index] = templates
+        return templates
 
     def prepare_rows(self, rows: Integers) -> SliceFilter:
         """Make the waveforms of any rows of the bank."""
@@ -121,11 +126,6 @@ class BankFilter:
 @lru_cache(maxsize=1)
 def _load_bank(path: Location, key: str) -> Floats:
     return load_array(path)
-
-
-@lru_cache(maxsize=1)
-def _prepare(bank: BankFilter, index: int) -> SliceFilter:
-    return bank.prepare_rows(load_array(bank.tables / f"{index}.npy"))
 
 
 def open_filter(

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from distributed import Client
 
-from gwdask.arrays import Columns, Floats
+from gwdask.arrays import Columns, Floats, select_rows
 from gwdask.config.inspiral import PriorSettings
 from gwdask.inspiral.bank.prior import log_prior, source_coordinates
 from gwdask.inspiral.moments import binned_gains, template_moments
@@ -53,11 +53,15 @@ def _measure(
 ) -> Columns:
     (binaries, f_start), edges = bank.templates(), bank.edges
     responses = np.array([_usual_response(whitened, name) for name in whitened.detectors])
-    powers = np.zeros((len(binaries), len(edges) - 1))
+    gains = binned_gains(responses, _SPECTRUM_SECONDS, edges)
+    # Templates without power in the band are in no slice.
+    silent = template_moments(np.zeros((1, len(edges) - 1)), gains, edges)
+    moments = select_rows(silent, np.zeros(len(binaries), int))
     for index in range(slices):
         own = load_table(bank.powers_path(index))
-        powers[own["rows"]] = own["powers"]
-    return template_moments(powers, binned_gains(responses, _SPECTRUM_SECONDS, edges), edges) | {
+        for name, values in template_moments(own["powers"], gains, edges).items():
+            moments[name][own["rows"]] = values
+    return moments | {
         "log_prior": log_prior(binaries, prior),
         "places": source_coordinates(binaries).T,
         "chirp_mass": binaries.chirp_mass,

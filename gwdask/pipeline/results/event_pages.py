@@ -1,5 +1,6 @@
 """A page of the report for each event that deserves one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +9,6 @@ import numpy as np
 from distributed import Client
 
 from gwdask.arrays import Columns, inside, select_rows
-from gwdask.cluster.tasks import Task
 from gwdask.config.qtransform import QTransformSettings
 from gwdask.io.files import replacing
 from gwdask.pipeline.data.whitened import WhitenedStrain
@@ -31,8 +31,8 @@ _DURATIONS, _MARGIN, _SAME = (0.5, 4.0), 16, 1.0
 
 def plan_event_pages(
     client: Client, run: Run, summary: dict[str, Any], outcome: Outcome, events: Columns
-) -> dict[int, Task]:
-    """For a run that has its tables, by row of the `events`. A task's subject names its file."""
+) -> dict[int, tuple[str, Callable[[], None]]]:
+    """By row of the `events`, a file's name and what writes it once the run has its tables."""
     rows, count = np.arange(len(events["gps"])), outcome.config.report.pages
     if count is None:
         rows, count = rows[(events["p_astro"] >= _POSSIBLE) | (rows == 0)], _MOST_PAGES
@@ -42,7 +42,7 @@ def plan_event_pages(
     for index, row in enumerate(rows.tolist()):
         name, event = f"{row + 1}-{events['name'][row]}.html", select_rows(events, rows[[index]])
         seen = [own[index] for own in looks if index in own]
-        tasks[row] = Task(partial(pages.write, name, event, seen), name)
+        tasks[row] = name, partial(pages.write, name, event, seen)
     return tasks
 
 

@@ -1,13 +1,13 @@
 """Writing a run's results: its tables, its report, and last its summary."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from distributed import Client
 
 from gwdask.arrays import concatenate_rows
-from gwdask.cluster.tasks import run_tasks
-from gwdask.io.files import write_json
+from gwdask.cluster.tasks import Task, run_tasks
+from gwdask.io.files import replacing, write_json
 from gwdask.pipeline.results.catalogue import (
     compile_catalogue,
     merge_candidates,
@@ -15,7 +15,7 @@ from gwdask.pipeline.results.catalogue import (
 )
 from gwdask.pipeline.results.event_pages import plan_event_pages
 from gwdask.pipeline.results.outcome import Outcome
-from gwdask.pipeline.results.report import write_report
+from gwdask.pipeline.results.report import draw_report
 from gwdask.pipeline.results.summary import summarise
 from gwdask.pipeline.storage.run_folder import Run
 from gwdask.pipeline.storage.tables import (
@@ -53,9 +53,11 @@ def publish(client: Client, outcome: Outcome, run: Run) -> None:
         table.write_with_csv(run.folder / table.path, rows, simulated)
     summary = summarise(outcome)
     pages = plan_event_pages(client, run, summary, outcome, catalogue.events)
-    links = {row: task.subject for row, task in pages.items()}
-    index = partial(
-        write_report, run.report, summary, candidates, catalogue, outcome, injections, links
-    )
-    run_tasks(client, "report", pages.values(), run.folder, meanwhile=index)
+    links = {row: name for row, (name, _) in pages.items()}
+    # The first page is drawn while workers draw those of the events, and is written after them.
+    index = cache(partial(draw_report, summary, candidates, catalogue, outcome, injections, links))
+    tasks = (Task(write, name) for name, write in pages.values())
+    run_tasks(client, "report", tasks, run.folder, meanwhile=index)
+    with replacing(run.report) as draft:
+        draft.write_text(index(), encoding="utf-8")
     write_json(run.folder / "summary.json", summary)

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from gwdask.arrays import Columns, select_rows
-from gwdask.io.files import replacing
-from gwdask.io.paths import Location
 from gwdask.pipeline.results.catalogue import Catalogue
 from gwdask.pipeline.results.data_report import data_figures
 from gwdask.pipeline.results.outcome import Outcome
@@ -21,16 +19,15 @@ _MARKED = 5
 
 
 @own_style()
-def write_report(
-    path: Location,
+def draw_report(
     summary: Mapping[str, Any],
     candidates: Columns,
     catalogue: Catalogue,
     outcome: Outcome,
     injections: Columns,
     pages: Mapping[int, str],
-) -> None:
-    """Write the report's page to `path`."""
+) -> str:
+    """The HTML of the report's first page."""
     whitened = outcome.reported
     live = {
         name: np.array(whitened.live_segments(name)).reshape(-1, 2) for name in whitened.detectors
@@ -53,6 +50,4 @@ def write_report(
         )
     f_low = summary["config"][next(iter(outcome.whitened))]["f_low"]
     figures |= data_figures(whitened, f_low, outcome.clusters)
-    page = render_page(summary, catalogue.events, candidates, figures, tables, pages)
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    return render_page(summary, catalogue.events, candidates, figures, tables, pages)

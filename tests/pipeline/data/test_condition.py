@@ -1,6 +1,8 @@
 import csv
 import json
 import pickle
+import shutil
+from dataclasses import replace
 from itertools import pairwise
 
 import h5py
@@ -107,6 +109,18 @@ def test_the_response_is_what_was_applied(store, whitened):
     response = whitened.response("H1", start, end - start + 5)
     expected = fft.irfft(spectrum * response)[3 * RATE : -2 * RATE] * np.sqrt(2 / RATE)
     np.testing.assert_allclose(whitened.read("H1", start, end), expected, rtol=5e-4, atol=1e-4)
+
+
+def test_stored_samples_keep_their_energy_and_the_loudest_stay_finite(whitened, tmp_path):
+    copy = replace(whitened, stage=replace(whitened.stage, folder=tmp_path))
+    shutil.copy(whitened.stage.folder / "CBC.json", tmp_path)
+    start, end = whitened.chunks("H1")[0]
+    series = np.random.default_rng(0).standard_normal((end - start) * RATE)
+    series[:2] = 1e9, -1e9
+    copy.write_chunk("H1", start, series, np.ones(1))
+    stored = copy.read("H1", start, end)
+    assert stored[:2].tolist() == [65_504, -65_504]
+    assert np.std(stored[2:] - series[2:]) < 2.2e-4
 
 
 def test_the_handle_is_small_and_works_on_a_worker(client, whitened):
