@@ -1,6 +1,6 @@
 """A page of the report for each event that deserves one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -31,7 +31,7 @@ _DURATIONS, _MARGIN, _SAME = (0.5, 4.0), 16, 1.0
 
 def plan_event_pages(
     client: Client, run: Run, summary: dict[str, Any], outcome: Outcome, events: Columns
-) -> dict[int, tuple[str, Callable[[], None]]]:
+) -> Mapping[int, tuple[str, Callable[[], None]]]:
     """By row of the `events`, a file's name and what writes it once the run has its tables."""
     rows, count = np.arange(len(events["gps"])), outcome.config.report.pages
     if count is None:
