@@ -127,6 +127,7 @@ def test_a_real_merger_comes_first(search, real_data, event, snr):
     known = pd.read_csv(real_data / "events" / "expected.csv", index_col="event").loc[event]
     first = search({}, real_data / "events" / event).candidates.iloc[0]
     assert (first.gps, first.veto) == (pytest.approx(known.gps, abs=0.1), "")
-    assert first.snr == pytest.approx(snr, rel=0.25)
+    # This is only the coherent part.
+    assert 0.7 * snr < first.snr < snr
     each = first.filter(like="snr_").astype(float)
     assert np.sqrt((each**2).sum()) == pytest.approx(snr, rel=0.1)
