@@ -6,19 +6,13 @@ from pathlib import Path
 from gwdask.config.run import Config
 from gwdask.errors import InputError
 from gwdask.io.paths import Location
-from gwdask.pipeline.blinding import (
-    check_blinding,
-)
+from gwdask.pipeline.blinding import check_blinding
 from gwdask.pipeline.data.condition import check_lists
 from gwdask.pipeline.data.ingest import check_sources
 from gwdask.pipeline.data.simulate import check_simulation
 from gwdask.pipeline.injections.plan import check_injections
 from gwdask.pipeline.searches import chosen_searches
-from gwdask.pipeline.storage.run_folder import (
-    Run,
-    check_folder,
-    check_simulating,
-)
+from gwdask.pipeline.storage.run_folder import Run, check_folder, check_simulating
 
 
 def check_run(config: Config, strain: Sequence[Location], run: Run) -> None:
